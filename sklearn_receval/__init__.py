@@ -1,0 +1,1 @@
+"""Offline evaluation of recommender systems for scikit-learn."""

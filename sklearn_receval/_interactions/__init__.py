@@ -1,0 +1,1 @@
+"""From users' tables and matrices to integer codes; only this knows dataframes."""

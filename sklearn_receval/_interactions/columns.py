@@ -1,0 +1,117 @@
+"""One column of a table: a narwhals series or a 1-D array."""
+
+from collections.abc import Set
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from sklearn_receval._utils.typing import Array, Floats
+
+Column: TypeAlias = "nw.Series[Any] | Array"
+
+
+def as_column(values: Any, name: str) -> Column:
+    """Wrap a series, an array or any other collection of values."""
+    if nw.dependencies.is_pandas_index(values):
+        values = values.to_series()
+    elif (pa := nw.dependencies.get_pyarrow()) and isinstance(values, pa.Array):
+        values = pa.chunked_array([values])
+    values = nw.from_native(values, allow_series=True, pass_through=True)
+    if isinstance(values, nw.Series):
+        return values
+    if isinstance(values, list | tuple | Set):
+        # As objects, so that NumPy turns no integer into a float or a string.
+        values = np.array(list(values), dtype=object)
+    array = np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(
+            f"{name} must be a list, series or 1-D array, got "
+            f"{type(values).__name__} of shape {array.shape}."
+        )
+    return array
+
+
+def to_numpy(column: Column) -> Array:
+    """Return the column's values, without a copy where possible."""
+    return column if isinstance(column, np.ndarray) else np.asarray(column.to_numpy())
+
+
+def check_complete(column: Column, name: str) -> None:
+    """Raise if a value is missing."""
+    if not isinstance(column, np.ndarray):
+        if column.null_count():
+            raise missing_value(name, int(column.is_null().arg_true()[0]))
+        if not column.dtype.is_float():
+            return
+    values = to_numpy(column)
+    if values.dtype.kind in "fmM":
+        missing = np.isnan(values)
+    elif values.dtype.kind == "O" and not set(map(type, values)) <= {str, int}:
+        missing = np.frompyfunc(_is_missing, 1, 1)(values).astype(bool)
+    else:
+        return
+    if missing.any():
+        raise missing_value(name, int(missing.argmax()))
+
+
+def _is_missing(value: Any) -> bool:
+    # NaN and NaT differ from themselves; pandas' NA compares to NA, not to a bool.
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_) and same)
+
+
+def missing_value(name: str, row: int) -> ValueError:
+    """Describe the first missing value of a column."""
+    return ValueError(
+        f"{name} has a missing value in row {row} (counting from 0). "
+        "Drop such rows or fill them in."
+    )
+
+
+def read_numbers(
+    values: Any, name: str, n_rows: int | None = None, *, finite: bool = True
+) -> Array:
+    """Return a column of numbers, none missing, in its own numeric dtype."""
+    column = as_column(values, name)
+    if n_rows is not None and len(column) != n_rows:
+        raise ValueError(
+            f"{name} has {len(column)} values for {n_rows} rows; give one per row."
+        )
+    check_complete(column, name)
+    numbers = to_numpy(column)
+    if numbers.dtype.kind == "O":
+        numbers = np.array(numbers.tolist())
+    if numbers.dtype.kind == "O" and all(hasattr(n, "real") for n in numbers):
+        numbers = numbers.astype(np.float64)  # decimals and very large integers
+    if numbers.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{name} must hold numbers, got {numbers.dtype.name} values such as "
+            f"{numbers[:3].tolist()}. Convert it to numbers."
+        )
+    if finite and numbers.dtype.kind == "f" and np.isinf(numbers).any():
+        row = int(np.isinf(numbers).argmax())
+        raise ValueError(f"{name} is {numbers[row]} in row {row}; it must be finite.")
+    return numbers
+
+
+def read_y(y: Any, n_rows: int) -> Floats | None:
+    """Return ratings or strengths as floats, or None for implicit feedback."""
+    return None if y is None else read_numbers(y, "y", n_rows).astype(np.float64)
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """Return non-negative sample weights as floats, or None."""
+    if sample_weight is None:
+        return None
+    weights = read_numbers(sample_weight, "sample_weight", n_rows).astype(np.float64)
+    if (weights < 0).any():
+        row = int((weights < 0).argmax())
+        raise ValueError(
+            f"sample_weight is {weights[row]} in row {row}; it can't be negative."
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row; give some a weight.")
+    return weights

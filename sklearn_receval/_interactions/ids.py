@@ -1,0 +1,181 @@
+"""User and item ids, and their integer codes.
+
+Distinct ids are kept in sorted arrays: int64 for integers (objects if they don't
+fit), objects for strings. An id's code is its position there.
+"""
+
+import zlib
+from itertools import repeat
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sklearn_receval._interactions.columns import (
+    Column,
+    as_column,
+    check_complete,
+    to_numpy,
+)
+from sklearn_receval._utils.groups import starts_run
+from sklearn_receval._utils.typing import Array, Ints
+
+
+class Coded(NamedTuple):
+    """A column of ids, as ``ids[codes]``."""
+
+    codes: Ints
+    ids: Array
+
+    def take(self, rows: Array) -> "Coded":
+        """Keep some rows, and only the ids that they use."""
+        codes, used = factorize(self.codes[rows])
+        return Coded(codes, self.ids[used])
+
+
+def code_ids(values: Any, name: str) -> Coded:
+    """Check a column of ids and code it."""
+    column = as_column(values, name)
+    check_complete(column, name)
+    codes, distinct = _distinct(column)
+    recode, ids = factorize(_normalize(distinct, name))
+    unchanged = np.array_equal(recode, np.arange(len(recode)))
+    return Coded(codes if unchanged else recode[codes], ids)
+
+
+def factorize(values: Array) -> tuple[Ints, Array]:
+    """Return the codes and the sorted distinct values of an array."""
+    if _is_compact(values):
+        low = values.min()
+        offsets = np.subtract(values, low, dtype=np.int64, casting="unsafe")
+        used = np.zeros(offsets.max() + 1, dtype=bool)
+        used[offsets] = True
+        distinct = np.flatnonzero(used).astype(values.dtype) + low
+        return offsets if used.all() else (used.cumsum() - 1)[offsets], distinct
+    if values.dtype.kind == "O":
+        distinct = np.array(sorted(set(values)), dtype=object)
+        return _look_up(values, distinct), distinct
+    # Rows grouped by id need only their run starts sorted.
+    starts = starts_run(values)
+    distinct, codes = np.unique(values[starts], return_inverse=True)
+    return codes[starts.cumsum() - 1], distinct
+
+
+def _is_compact(values: Array) -> bool:
+    """Tell whether a table with a slot for each possible integer is affordable."""
+    if values.dtype.kind not in "iu" or not len(values):
+        return False
+    return int(values.max()) - int(values.min()) < 4 * len(values) + 2**16
+
+
+def _distinct(column: Column) -> tuple[Ints, Array]:
+    """Return codes and the values that they stand for, in any order."""
+    if isinstance(column, np.ndarray):
+        if column.dtype.kind == "O" and len(set(map(type, column))) > 1:
+            return np.arange(len(column)), column
+        return factorize(column)
+    if column.dtype.is_integer() and _is_compact(values := to_numpy(column)):
+        return factorize(values)
+    # The dataframe's own hash table beats sorting.
+    native = column.to_native()
+    if column.implementation.is_pandas_like():
+        codes, distinct = native.factorize()
+        return codes, np.asarray(distinct)
+    if column.implementation.is_pyarrow():
+        if hasattr(native.type, "value_type"):  # may hold unused categories
+            native = native.cast(native.type.value_type)
+        encoded = native.dictionary_encode().combine_chunks()
+        distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
+        return encoded.indices.to_numpy().astype(np.int64), distinct
+    distinct = native.unique()
+    codes = native.replace_strict(distinct, np.arange(len(distinct)))
+    return codes.to_numpy().astype(np.int64, copy=False), distinct.to_numpy()
+
+
+def _normalize(values: Array, name: str) -> Array:
+    """Return ids as integers or strings, refusing anything else."""
+    if values.dtype.kind == "i":
+        return values.astype(np.int64, copy=False)
+    if values.dtype.kind == "f":
+        exact = np.abs(values) < 2.0 ** (np.finfo(values.dtype).nmant + 1)
+        wrong = ~exact | (values != np.floor(values))
+        if wrong.any():
+            raise ValueError(
+                f"{name} holds the float {values[wrong][0]}, which is not an exact "
+                "whole number. Ids must be integers or strings; load them as such."
+            )
+        return values.astype(np.int64)
+    listed = values.tolist()
+    types = set(map(type, listed))
+    if values.dtype.kind not in "mM" and bool not in types:
+        if types <= {str}:
+            return np.array(listed, dtype=object)
+        if all(issubclass(kind, str) for kind in types):
+            return np.array(list(map(str.__str__, listed)), dtype=object)
+        if all(issubclass(kind, Real) for kind in types):
+            _normalize(
+                np.array([v for v in listed if not isinstance(v, Integral)]), name
+            )
+            whole = list(map(int, listed))
+            fits = min(whole) >= -(2**63) and max(whole) < 2**63
+            return np.array(whole, dtype=np.int64 if fits else object)
+    examples = {type(value).__name__: value for value in values[::-1]}
+    raise ValueError(
+        f"{name} must hold only integers or only strings, got "
+        + " and ".join(f"{value!r} ({kind})" for kind, value in examples.items())
+        + ". Convert it to one of the two."
+    )
+
+
+def locate(ids: Array, known: Array, role: str) -> Ints:
+    """Return the position of each id among the distinct `known` ones, or -1."""
+    if not len(ids) or not len(known):
+        return np.full(len(ids), -1)
+    if ids is known:
+        return np.arange(len(ids))
+    _check_same_type(ids, known, role)
+    if ids.dtype.kind == "O" or known.dtype.kind == "O":
+        return _look_up(ids, known)
+    order = np.argsort(known, kind="stable")  # one pass if they are sorted
+    found = order[np.searchsorted(known[order], ids).clip(max=len(known) - 1)]
+    return np.where(known[found] == ids, found, -1)
+
+
+def union(first: Array, second: Array, role: str) -> Array:
+    """Return the sorted ids that are in either of two sorted arrays."""
+    new = second[locate(second, first, role) < 0]
+    return np.sort(np.concatenate([first, new])) if len(new) else first
+
+
+def _look_up(values: Array, known: Array) -> Ints:
+    position = dict(zip(known.tolist(), range(len(known)), strict=True))
+    found = map(position.get, values.tolist(), repeat(-1))
+    return np.fromiter(found, dtype=np.int64, count=len(values))
+
+
+def _check_same_type(first: Array, second: Array, role: str) -> None:
+    one, other = first.item(0), second.item(0)
+    if isinstance(one, str) != isinstance(other, str):
+        text, number = (one, other) if isinstance(one, str) else (other, one)
+        raise ValueError(
+            f"The {role} ids are strings (str) such as {text!r} on one side and "
+            f"integers (int) such as {number!r} on the other, so none can match. "
+            "Convert both to the same type."
+        )
+
+
+def scramble(values: Array) -> Array:
+    """Map 64-bit values to well-mixed ones (the SplitMix64 finaliser)."""
+    mixed = values.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def hash_ids(ids: Array) -> Array:
+    """Hash ids to 64 bits, the same in every process."""
+    if ids.dtype.kind == "O":
+        checksums = map(zlib.crc32, map(str.encode, map(repr, ids)))
+        ids = np.fromiter(checksums, dtype=np.int64, count=len(ids))
+    return scramble(ids.astype(np.int64))

@@ -1,0 +1,50 @@
+"""Checks of arguments, with errors that name the value and the fix."""
+
+import difflib
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+def check_int(name: str, value: Any, *, low: int) -> int:
+    """Return `value` if it is a whole number of at least `low`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
+        raise ValueError(f"{name} must be an integer of at least {low}, got {value!r}.")
+    return int(value)
+
+
+def check_real(
+    name: str, value: Any, *, low: float = -math.inf, strict: bool = False
+) -> float:
+    """Return `value` if it is a finite number from `low` (above it if `strict`)."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if math.isfinite(number) and (number > low if strict else number >= low):
+            return number
+    bound = f" {'above' if strict else 'of at least'} {low}" if low > -math.inf else ""
+    raise ValueError(f"{name} must be a finite number{bound}, got {value!r}.")
+
+
+def check_confidence(confidence: Any) -> float:
+    """Return `confidence` if it lies strictly between 0 and 1."""
+    if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
+        raise ValueError(
+            f"confidence must lie between 0 and 1, as in 0.95, got {confidence!r}."
+        )
+    return float(confidence)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
+    """Raise unless `value` is one of `choices`."""
+    if not isinstance(value, str | None) or value not in choices:
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}."
+            + suggest(value, [choice for choice in choices if choice])
+        )
+
+
+def suggest(value: Any, choices: Collection[str]) -> str:
+    """Return a sentence naming the choice nearest to `value`, if any is near."""
+    nearest = difflib.get_close_matches(str(value), choices, n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
