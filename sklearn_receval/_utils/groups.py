@@ -27,7 +27,7 @@ def run_bounds(*columns: Array) -> Ints:
     return np.append(np.flatnonzero(starts_run(*columns)), len(columns[0]))
 
 
-def bounds_of(sizes: Ints) -> Ints:
+def bounds_of(sizes: Ints | Bools) -> Ints:
     """Return the bounds of consecutive groups of the given sizes."""
     bounds = np.zeros(len(sizes) + 1, dtype=np.int64)
     np.cumsum(sizes, out=bounds[1:])
