@@ -1,0 +1,106 @@
+"""What all splitters share."""
+
+import inspect
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+from sklearn.utils import check_random_state
+
+from sklearn_receval._interactions.table import Table
+from sklearn_receval._utils.typing import Bools, Ints
+
+Fold: TypeAlias = tuple[Ints, Ints]
+
+_COLUMNS = ("user_col", "item_col", "time_col")
+
+
+class Splitter(BaseCrossValidator):  # type: ignore[misc]
+    """A splitter that reads the table once and then builds any fold on demand."""
+
+    n_splits: int
+
+    @abstractmethod
+    def _plan(self, table: Table) -> Callable[[int], Fold]:
+        """Return a function from a fold's number to its rows, or say why not."""
+
+    def _check(self) -> None:
+        """Check the parameters; each subclass adds its own."""
+        for name in (*_COLUMNS, "basket_col"):
+            key = getattr(self, name, None)
+            if isinstance(key, bool) or not isinstance(key, str | Integral | None):
+                raise ValueError(
+                    f"{name} must be a column's name or position, got {key!r}."
+                )
+        seed = getattr(self, "random_state", None)
+        if not isinstance(
+            seed, np.random.RandomState | np.random.Generator | None
+        ) and (not isinstance(seed, Integral) or int(seed) < 0):
+            raise ValueError(
+                "random_state must be None, an integer of at least 0, a RandomState or "
+                f"a Generator, got {seed!r}."
+            )
+
+    def _prepare(self, X: Any) -> Callable[[int], Fold]:
+        self._check()
+        keys: dict[str, Any] = {name: getattr(self, name, None) for name in _COLUMNS}
+        return self._plan(Table(X, **keys).check_not_empty())
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
+        """Generate the training and test rows of each fold.
+
+        Parameters
+        ----------
+        X : dataframe or array of shape (n_rows, n_columns)
+            One row per interaction.
+        y, groups : object, default=None
+            Ignored: users, items and times are read from `X`.
+
+        Yields
+        ------
+        train, test : ndarray
+            Sorted row positions. They may be read-only.
+        """
+        fold = self._prepare(X)
+        return (fold(number) for number in range(self.get_n_splits()))
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds; the arguments are ignored."""
+        return int(self.n_splits)
+
+    def __repr__(self) -> str:
+        shown = [
+            f"{name}={value}"
+            for name, parameter in inspect.signature(type(self)).parameters.items()
+            if (value := repr(getattr(self, name, None))) != repr(parameter.default)
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def last_fold(cv: Any, X: Any, y: Any = None) -> Fold:
+    """Return the last fold of any splitter, building no other if it is one of ours."""
+    if getattr(type(cv), "split", None) is Splitter.split:
+        fold: Fold = cv._prepare(X)(cv.get_n_splits() - 1)
+        return fold
+    if isinstance(cv, type) or not hasattr(cv, "get_n_splits"):
+        raise TypeError(f"cv must be a splitter such as LeaveLastOut(), got {cv!r}.")
+    train, test = deque(cv.split(X, y), maxlen=1).pop()
+    return train, test
+
+
+def draw_seed(random_state: Any) -> int:
+    """Return an integer seed; None draws it from NumPy's global state."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    if not isinstance(random_state, np.random.Generator):
+        random_state = check_random_state(random_state)
+    return int.from_bytes(random_state.bytes(8))
+
+
+def fold_of(tested: Bools) -> Fold:
+    """Test the marked rows and train on all others."""
+    return np.flatnonzero(~tested), np.flatnonzero(tested)

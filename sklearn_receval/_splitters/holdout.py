@@ -1,0 +1,100 @@
+"""One split, returned as tables."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._interactions.columns import as_column, check_complete
+from sklearn_receval._interactions.table import Table
+from sklearn_receval._splitters.base import last_fold
+from sklearn_receval._splitters.per_user import PerUserHoldout
+from sklearn_receval._utils.typing import ColumnKey, Ints
+
+
+def holdout_split(
+    X: Any,
+    y: Any = None,
+    *,
+    cv: Any = None,
+    random_state: Any = None,
+    user_col: ColumnKey = None,
+    item_col: ColumnKey = None,
+    time_col: ColumnKey = None,
+) -> tuple[Any, ...]:
+    """Split interactions once, into training and test tables.
+
+    Parameters
+    ----------
+    X : dataframe or array of shape (n_rows, n_columns)
+        One row per interaction.
+    y : array-like of shape (n_rows,), default=None
+        The rows' ratings or strengths.
+    cv : splitter, default=None
+        Its last fold is returned. By default a random fifth of each user's items is
+        tested, as by ``PerUserHoldout(n_splits=1)``.
+    random_state : int, RandomState, Generator or None, default=None
+        The seed, for a splitter that takes one and has none.
+    user_col, item_col, time_col : str or int, default=None
+        The columns' names or positions, likewise.
+
+    Returns
+    -------
+    X_train, X_test : same type as `X`
+        The rows of each side, in their order and with all columns.
+    y_train, y_test : same type as `y`
+        Only if `y` is given.
+
+    Examples
+    --------
+    >>> from sklearn_receval import LeaveLastOut, holdout_split
+    >>> X = [["ann", "tea", 9], ["ann", "jam", 5], ["bob", "tea", 7]]
+    >>> X_train, X_test, y_train, y_test = holdout_split(
+    ...     X, [4, 2, 5], cv=LeaveLastOut(time_col=2)
+    ... )
+    >>> X_test, y_test
+    ([['ann', 'tea', 9]], [4])
+    """
+    table = Table(X)
+    if y is not None:
+        column = as_column(y, "y")
+        if len(column) != len(table):
+            raise ValueError(
+                f"y has {len(column)} values for {len(table)} rows; give one per row."
+            )
+        check_complete(column, "y")
+    cv = _complete(
+        PerUserHoldout(n_splits=1) if cv is None else cv,
+        random_state=random_state,
+        user_col=user_col,
+        item_col=item_col,
+        time_col=time_col,
+    )
+    fold = last_fold(cv, X, y)
+    parts = [X] if y is None else [X, y]
+    return tuple(_take(part, rows) for part in parts for rows in fold)
+
+
+def _complete(cv: Any, **settings: Any) -> Any:
+    """Return a copy of the splitter with the settings that it takes and lacks."""
+    for name, value in settings.items():
+        if value is None or not hasattr(cv, name):
+            continue
+        if getattr(cv, name) not in (None, value):
+            raise ValueError(
+                f"{name}={value!r} conflicts with that of cv={cv!r}. Give it only once."
+            )
+        cv = copy.copy(cv)
+        setattr(cv, name, value)
+    return cv
+
+
+def _take(values: Any, rows: Ints) -> Any:
+    """Return some rows of a table or a column, as the type that came in."""
+    if isinstance(values, list | tuple):
+        return type(values)(map(values.__getitem__, rows.tolist()))
+    if isinstance(values, np.ndarray):
+        return values.take(rows, axis=0)
+    if hasattr(values, "take"):  # pandas and pyarrow
+        return values.take(rows)
+    return values[rows]

@@ -1,0 +1,130 @@
+"""The split that tests each user's latest rows or baskets."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._interactions.ids import factorize
+from sklearn_receval._interactions.table import Table
+from sklearn_receval._interactions.times import read_times
+from sklearn_receval._splitters.base import Fold, Splitter, draw_seed
+from sklearn_receval._splitters.recency import latest_rows
+from sklearn_receval._utils.checks import check_choice, check_int
+from sklearn_receval._utils.typing import Array, ColumnKey, Ints
+
+
+class LeaveLastOut(Splitter):
+    """Test on each user's latest rows, or latest baskets.
+
+    A user is tested if `min_train` rows remain, and otherwise only trains. Each user
+    is cut at their own time, so a model may train on other users' later rows.
+
+    Parameters
+    ----------
+    n_last : int, default=1
+        The number of rows, or baskets, to test per user.
+    n_splits : int, default=1
+        The number of folds, earliest first, each `n_last` further back than the
+        next. Rows that a later fold tests never train an earlier one.
+    min_train : int, default=1
+        The number of rows, or baskets, that a tested user keeps for training.
+    basket_col : str or int, default=None
+        A column that groups a user's rows into baskets, which stay whole and are
+        dated by their last row. It may be the time column.
+    ties : {"order", "random"}, default="order"
+        Whether equal times keep their row order or take a random one.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds ``ties="random"``. An integer gives the same folds on every call.
+    user_col, time_col : str or int, default=None
+        The columns' names or positions; by default they are found by their names.
+        An array needs `time_col`.
+
+    Examples
+    --------
+    >>> from sklearn_receval import LeaveLastOut
+    >>> X = [["ann", "tea", 9], ["ann", "jam", 5], ["bob", "tea", 7]]
+    >>> list(LeaveLastOut(time_col=2).split(X))
+    [(array([1, 2]), array([0]))]
+    """
+
+    def __init__(
+        self,
+        *,
+        n_last: int = 1,
+        n_splits: int = 1,
+        min_train: int = 1,
+        basket_col: ColumnKey = None,
+        ties: str = "order",
+        random_state: Any = None,
+        user_col: ColumnKey = None,
+        time_col: ColumnKey = None,
+    ) -> None:
+        self.n_last = n_last
+        self.n_splits = n_splits
+        self.min_train = min_train
+        self.basket_col = basket_col
+        self.ties = ties
+        self.random_state = random_state
+        self.user_col = user_col
+        self.time_col = time_col
+        self._check()
+
+    @property
+    def shuffle(self) -> bool:
+        """Whether the folds depend on `random_state`, as halving searches ask."""
+        return self.ties == "random"
+
+    def _check(self) -> None:
+        super()._check()
+        check_int("n_last", self.n_last, low=1)
+        check_int("n_splits", self.n_splits, low=1)
+        check_int("min_train", self.min_train, low=0)
+        check_choice("ties", self.ties, ("order", "random"))
+
+    def _plan(self, table: Table) -> Callable[[int], Fold]:
+        users, times = table.users.codes, read_times(table).values
+        if self.basket_col is None:
+            folds = self._assign(users, times, "rows")
+        else:
+            baskets = self._baskets(table, times)
+            rows = np.sort(latest_rows(baskets, np.bincount(baskets), times, 1)[0])
+            assigned = self._assign(users[rows], times[rows], "baskets")
+            folds = np.empty_like(assigned)
+            folds[baskets[rows]] = assigned
+            folds = folds[baskets]
+        return lambda number: (
+            np.flatnonzero(folds < number),
+            np.flatnonzero(folds == number),
+        )
+
+    def _baskets(self, table: Table, times: Array) -> Ints:
+        """Number the baskets; two users' are different even under one id."""
+        name = table.resolve(self.basket_col, "basket_col")
+        by_time = name == table.require("time")
+        codes, ids = factorize(times) if by_time else table.code(name)
+        return factorize(table.users.codes * np.int64(len(ids)) + codes)[0]
+
+    def _assign(self, users: Ints, times: Array, units: str) -> Ints:
+        """Return the fold that tests each row or basket, or -1."""
+        n_last, n_splits = int(self.n_last), self.get_n_splits()
+        depth, min_train = n_last * n_splits, int(self.min_train)
+        sizes = np.bincount(users)
+        if int(sizes.max()) < depth + min_train:
+            raise ValueError(
+                f"{self!r} has nothing to test in its first fold: that takes a user "
+                f"with {depth + min_train} {units}, and the most is {sizes.max()}. "
+                "Lower n_last, n_splits or min_train."
+            )
+        seed = draw_seed(self.random_state) if self.shuffle else None
+        rows, later = latest_rows(users, sizes, times, depth, seed)
+        steps = later // n_last
+        tested = sizes[users[rows]] >= (steps + 1) * n_last + min_train
+        if tested.sum() == len(users):
+            raise ValueError(
+                f"{self!r} has nothing to train on in its first fold: all {units} are "
+                "tested. Raise min_train, or lower n_last or n_splits."
+            )
+        folds = np.full(len(users), -1, dtype=np.min_scalar_type(-n_splits))
+        folds[rows[tested]] = n_splits - 1 - steps[tested]
+        return folds

@@ -1,0 +1,215 @@
+"""The split along one timeline for all users."""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from sklearn_receval._interactions.table import Table
+from sklearn_receval._interactions.times import Times, read_moment, read_times
+from sklearn_receval._splitters.base import Fold, Splitter
+from sklearn_receval._splitters.sizes import Duration, Rows, read_size
+from sklearn_receval._utils.checks import check_int
+from sklearn_receval._utils.groups import is_sorted
+from sklearn_receval._utils.typing import ColumnKey, Ints
+
+
+class _Cut(NamedTuple):
+    """A point in time, just left or just right of the rows that have this time."""
+
+    time: Fraction
+    side: Literal["left", "right"]
+
+
+class _Timeline:
+    """The rows in time order."""
+
+    def __init__(self, times: Times) -> None:
+        self.times = times
+        self.in_order = is_sorted(times.values)
+        self.sorted = times.values if self.in_order else np.sort(times.values)
+        self.n_rows = len(self.sorted)
+        self.end = _Cut(Fraction(self.sorted.item(-1)), "right")
+        # Rows in time order make folds that are views of one range, at no cost.
+        self.positions = np.arange(self.n_rows if self.in_order else 0)
+        self.positions.flags.writeable = False
+
+    def count(self, cut: _Cut) -> int:
+        """Count the rows before a cut."""
+        if cut.time < self.sorted.item(0):
+            return 0
+        if cut.time > self.end.time:
+            return self.n_rows
+        if self.sorted.dtype.kind == "f":
+            return int(self.sorted.searchsorted(float(cut.time), cut.side))
+        tick = math.ceil(cut.time) if cut.side == "left" else math.floor(cut.time)
+        return int(self.sorted.searchsorted(tick, cut.side))
+
+    def back(self, cut: _Cut, size: Rows | Duration, steps: int = 1) -> _Cut:
+        """Move a cut back in time; rows of one time go to its later side."""
+        if isinstance(size, Duration):
+            return _Cut(cut.time - steps * self.times.span(size.seconds), cut.side)
+        if not size.amount:
+            return cut
+        row = max(self.count(cut) - steps * size.of(self.n_rows), 0)
+        return _Cut(Fraction(self.sorted.item(row)), "left")
+
+    def rows(self, start: int, stop: int) -> Ints:
+        """Return the table's rows between two counts."""
+        if self.in_order:
+            return self.positions[start:stop]
+        inside = self.times.values <= self.sorted[stop - 1]
+        if start:
+            inside &= self.times.values >= self.sorted[start]
+        return np.flatnonzero(inside)
+
+    def __str__(self) -> str:
+        first, last = self.times.to_axis(self.sorted[[0, -1]])
+        return f"X has {self.n_rows} rows, from {first} to {last}"
+
+
+class TemporalSplit(Splitter):
+    """Test on consecutive windows of time, training on what came before each.
+
+    All users share one timeline, so no fold trains on the future. The windows end
+    with the data and come earliest first.
+
+    A size is a share of all rows (a float, rounded up), a count of rows (an integer)
+    or a duration (``"7D"``, ``"1h 30min"`` or a timedelta), for which numeric times
+    mean Unix seconds. A window of some duration is (start, end]. Equal times never
+    straddle a cut: at a cut by rows they go to the later side.
+
+    Parameters
+    ----------
+    n_splits : int, default=3
+        The number of windows.
+    test_size : float, int, str or timedelta, default=0.1
+        The size of each window.
+    gap : float, int, str or timedelta, default=0
+        How much to leave out at the end of training.
+    max_train_size : float, int, str or timedelta, default=None
+        How far back training reaches from its end; by default to the first row.
+    cutoffs : list of times, default=None
+        The windows' starts, in place of `n_splits` and `test_size`. Each window is
+        [start, next start), and the last runs to the end. A cutoff without a time
+        zone is read in the zone of the time column.
+    time_col : str or int, default=None
+        The time column's name or position; by default it is found by its name or
+        type. An array needs it.
+
+    Examples
+    --------
+    >>> from sklearn_receval import TemporalSplit
+    >>> X = [["ann", "tea", f"2024-01-0{day}"] for day in range(1, 7)]
+    >>> for train, test in TemporalSplit(2, test_size="2D", time_col=2).split(X):
+    ...     print(train, test)
+    [0 1] [2 3]
+    [0 1 2 3] [4 5]
+    """
+
+    def __init__(
+        self,
+        n_splits: int = 3,
+        *,
+        test_size: Any = 0.1,
+        gap: Any = 0,
+        max_train_size: Any = None,
+        cutoffs: Any = None,
+        time_col: ColumnKey = None,
+    ) -> None:
+        self.n_splits = n_splits
+        self.test_size = test_size
+        self.gap = gap
+        self.max_train_size = max_train_size
+        self.cutoffs = cutoffs
+        self.time_col = time_col
+        self._check()
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds; the arguments are ignored."""
+        return int(self.n_splits) if self.cutoffs is None else len(self._cutoffs())
+
+    def _check(self) -> None:
+        super()._check()
+        n_splits = check_int("n_splits", self.n_splits, low=1)
+        size = self._sizes()[0]
+        if self.cutoffs is not None:
+            moments = self._cutoffs()
+            # Other mixes can be ordered only once the column's zone is known.
+            if len({(m.unit is None, not m.zones) for m in moments}) == 1:
+                self._place_cutoffs(moments[0])
+        elif isinstance(size, Rows) and 1 > size.amount >= Fraction(1, n_splits):
+            raise ValueError(
+                f"n_splits={n_splits} windows of test_size={self.test_size} take all "
+                "rows and leave none to train on. Lower one of the two."
+            )
+
+    def _sizes(self) -> tuple[Rows | Duration, Rows | Duration, Rows | Duration | None]:
+        most = self.max_train_size
+        return (
+            read_size("test_size", self.test_size),
+            read_size("gap", self.gap, low=0),
+            None if most is None else read_size("max_train_size", most),
+        )
+
+    def _cutoffs(self) -> list[Times]:
+        several = hasattr(self.cutoffs, "__len__") and not isinstance(self.cutoffs, str)
+        cutoffs = self.cutoffs if several else [self.cutoffs]
+        if not len(cutoffs):
+            raise ValueError("cutoffs is empty; give at least one time, or None.")
+        return [read_moment(cutoff, f"The cutoff {cutoff!r}") for cutoff in cutoffs]
+
+    def _place_cutoffs(self, times: Times) -> list[_Cut]:
+        cuts = [_Cut(times.place(moment), "left") for moment in self._cutoffs()]
+        if any(earlier >= later for earlier, later in pairwise(cuts)):
+            raise ValueError(
+                f"cutoffs must be distinct and earliest first, got {self.cutoffs!r}."
+            )
+        return cuts
+
+    def _plan(self, table: Table) -> Callable[[int], Fold]:
+        line = _Timeline(read_times(table))
+        test_size, gap, max_train_size = self._sizes()
+        n_splits = self.get_n_splits()
+        cutoffs = self.cutoffs is not None and self._place_cutoffs(line.times)
+
+        def start(number: int) -> _Cut:
+            if number == n_splits:
+                return line.end
+            if cutoffs:
+                return cutoffs[number]
+            return line.back(line.end, test_size, n_splits - number)
+
+        spans = []
+        for number in range(n_splits):
+            test = line.count(start(number)), line.count(start(number + 1))
+            cut = line.back(start(number), gap)
+            first = line.count(line.back(cut, max_train_size)) if max_train_size else 0
+            train = first, line.count(cut)
+            if problem := self._find_problem(train, test):
+                raise ValueError(f"Fold {number} of {self!r} {problem} {line}.")
+            spans.append((train, test))
+        return lambda n: (line.rows(*spans[n][0]), line.rows(*spans[n][1]))
+
+    def _find_problem(self, train: tuple[int, int], test: tuple[int, int]) -> str:
+        """Say why a side is empty, if one is."""
+        given = self.cutoffs is not None
+        if not test[0]:
+            fix = "Start the cutoffs later" if given else "Lower n_splits or test_size"
+            return f"has nothing to train on: no row is before its window. {fix}."
+        if not train[1]:
+            return (
+                "has nothing to train on: the gap takes every earlier row. Lower gap."
+            )
+        if train[0] == train[1]:
+            return "has nothing to train on: no row is recent enough. Raise max_train_size."
+        if test[0] == test[1]:
+            fix = "Change the cutoffs" if given else "Raise test_size"
+            return (
+                "has nothing to test: no row is in its window, and equal times are "
+                f"never parted. {fix}."
+            )
+        return ""
