@@ -9,6 +9,7 @@ from itertools import repeat
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from sklearn_receval._interactions.columns import (
@@ -17,7 +18,7 @@ from sklearn_receval._interactions.columns import (
     check_complete,
     to_numpy,
 )
-from sklearn_receval._utils.groups import starts_run
+from sklearn_receval._utils.groups import stable_order, starts_run
 from sklearn_receval._utils.typing import Array, Ints
 
 
@@ -57,15 +58,38 @@ def factorize(values: Array) -> tuple[Ints, Array]:
         return _look_up(values, distinct), distinct
     # Rows grouped by id need only their run starts sorted.
     starts = starts_run(values)
-    distinct, codes = np.unique(values[starts], return_inverse=True)
+    codes, distinct = _factorize_runs(values[starts])
     return codes[starts.cumsum() - 1], distinct
+
+
+def _factorize_runs(values: Array) -> tuple[Ints, Array]:
+    """Do as `np.unique`, but without its slow argsort where that can be avoided."""
+    if values.dtype.kind == "U":
+        codes, distinct = factorize(values.astype(object))
+        return codes, distinct.astype(values.dtype)
+    if _spread(values) >= 2**63:
+        distinct, codes = np.unique(values, return_inverse=True)
+        return codes, distinct
+    order = stable_order(
+        np.subtract(values, values.min(), dtype=np.int64, casting="unsafe")
+    )
+    ordered = values[order]
+    starts = starts_run(ordered)
+    codes = np.empty_like(order)
+    codes[order] = starts.cumsum() - 1
+    return codes, ordered[starts]
+
+
+def _spread(values: Array) -> float:
+    """Return how far apart integers lie; other values count as infinitely far."""
+    if values.dtype.kind not in "iu" or not len(values):
+        return np.inf
+    return int(values.max()) - int(values.min())
 
 
 def _is_compact(values: Array) -> bool:
     """Tell whether a table with a slot for each possible integer is affordable."""
-    if values.dtype.kind not in "iu" or not len(values):
-        return False
-    return int(values.max()) - int(values.min()) < 4 * len(values) + 2**16
+    return _spread(values) < 4 * len(values) + 2**16
 
 
 def _distinct(column: Column) -> tuple[Ints, Array]:
@@ -87,9 +111,24 @@ def _distinct(column: Column) -> tuple[Ints, Array]:
         encoded = native.dictionary_encode().combine_chunks()
         distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
         return encoded.indices.to_numpy().astype(np.int64), distinct
+    if column.dtype in (nw.String, nw.Categorical, nw.Enum):
+        return _distinct_polars_text(native)
     distinct = native.unique()
     codes = native.replace_strict(distinct, np.arange(len(distinct)))
     return codes.to_numpy().astype(np.int64, copy=False), distinct.to_numpy()
+
+
+def _distinct_polars_text(series: Any) -> tuple[Ints, Array]:
+    """Code text as categories, which hashes each row once instead of twice."""
+    pl = nw.dependencies.get_polars()
+    if series.dtype == pl.String:
+        # From polars 1.32 categories are shared by all columns, unless named.
+        private = [pl.Categories.random()] if hasattr(pl, "Categories") else []
+        series = series.cast(pl.Categorical(*private))
+    codes, used = factorize(series.to_physical().to_numpy())
+    examples = np.empty(len(used), dtype=np.int64)
+    examples[codes] = np.arange(len(codes))
+    return codes, series.gather(examples).cast(pl.String).to_numpy()
 
 
 def _normalize(values: Array, name: str) -> Array:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from fractions import Fraction
+from functools import cached_property
 from itertools import repeat
 from numbers import Number
 from typing import Any
@@ -65,13 +66,17 @@ class Times:
 
     def span(self, seconds: Fraction) -> Fraction:
         """Return a duration on the scale of `values`; numbers are Unix seconds."""
-        if self.unit is None and (first := self.values[0] + 0.0) > _YEAR_10000:
+        if self.unit is None and self._largest > _YEAR_10000:
             raise ValueError(
-                f"{self.name} holds numbers such as {first:.0f}, too large for the "
+                f"{self.name} holds numbers up to {self._largest}, too large for the "
                 "Unix seconds that durations and dates need. Convert it to seconds or "
                 "to datetimes."
             )
         return seconds * _PER_SECOND[self.unit]
+
+    @cached_property
+    def _largest(self) -> int:
+        return int(self.values.max()) + self.origin
 
     def place(self, moment: "Times") -> Fraction:
         """Return one time on the scale of `values`, in this zone if it has none."""

@@ -99,7 +99,7 @@ class LeaveLastOut(Splitter):
         )
 
     def _baskets(self, table: Table, times: Array) -> Ints:
-        """Number the baskets; two users' are different even under one id."""
+        """Code the baskets; two users' are different even under one id."""
         name = table.resolve(self.basket_col, "basket_col")
         by_time = name == table.require("time")
         codes, ids = factorize(times) if by_time else table.code(name)

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 _SECONDS = {
-    name: Fraction(seconds)
-    for names, seconds in {
-        "W w week weeks": 7 * 86400,
-        "D d day days": 86400,
-        "H h hour hours": 3600,
-        "min minute minutes": 60,
-        "S s sec second seconds": 1,
-        "ms": Fraction(1, 10**3),
-        "us": Fraction(1, 10**6),
-        "ns": Fraction(1, 10**9),
+    name: Fraction(nanoseconds, 10**9)
+    for names, nanoseconds in {
+        "W w week weeks": 7 * 86400 * 10**9,
+        "D d day days": 86400 * 10**9,
+        "H h hour hours": 3600 * 10**9,
+        "min minute minutes": 60 * 10**9,
+        "S s sec second seconds": 10**9,
+        "ms": 10**6,
+        "us": 10**3,
+        "ns": 1,
     }.items()
     for name in names.split()
 }

@@ -205,7 +205,9 @@ class TemporalSplit(Splitter):
                 "has nothing to train on: the gap takes every earlier row. Lower gap."
             )
         if train[0] == train[1]:
-            return "has nothing to train on: no row is recent enough. Raise max_train_size."
+            return (
+                "has nothing to train on: all rows are too old. Raise max_train_size."
+            )
         if test[0] == test[1]:
             fix = "Change the cutoffs" if given else "Raise test_size"
             return (

@@ -44,7 +44,7 @@ def make_interactions(
         Whether a user may have several rows for one item, as in a shop's log.
     as_frame : bool, default=False
         Whether to return a pandas dataframe and series instead of arrays.
-    random_state : int, RandomState, Generator or None, default=0
+    random_state : int, Generator or None, default=0
         The seed.
 
     Returns
@@ -119,7 +119,8 @@ def _draw_activity(
 def _draw_tastes(rng: np.random.Generator, n_tastes: int, size: Any) -> Ints:
     """Draw tastes, of which the first are mainstream and the last are niches."""
     weights = 1 / np.arange(2, n_tastes + 2)
-    return rng.choice(n_tastes, size=size, p=weights / weights.sum())
+    tastes: Ints = rng.choice(n_tastes, size=size, p=weights / weights.sum())
+    return tastes
 
 
 def _draw_slots(
@@ -133,7 +134,8 @@ def _draw_slots(
     # Log-uniform ranks follow Zipf's law.
     sizes = np.diff(shelves)[tastes]
     ranks = ((sizes + 1) ** rng.random(len(users))).astype(np.int64).clip(max=sizes)
-    return shelves[tastes] + ranks - 1
+    slots: Ints = shelves[tastes] + ranks - 1
+    return slots
 
 
 def _move_repeats(users: Ints, slots: Ints, counts: Ints, n_items: int) -> Ints:

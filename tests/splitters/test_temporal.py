@@ -1,0 +1,246 @@
+import math
+from datetime import UTC, date, datetime, timedelta
+from fractions import Fraction
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sklearn_receval._splitters import TemporalSplit
+from sklearn_receval._splitters.sizes import read_size
+from tests.interactions.tables import KINDS, make_table
+from tests.splitters.folds import folds, frame
+
+SIZES = st.sampled_from([1, 2, 5, 0.1, 0.25, "1s", "2.5s", "4s"])
+DAYS = [datetime(2024, 1, day) for day in range(1, 7)]
+
+
+def brute_force(times, n_splits, test_size, gap, max_train_size, cutoffs):
+    """Give the folds; a cut (time, 0) is before that time's rows, (time, 1) after."""
+
+    def before(cut):
+        return [row for row, time in enumerate(times) if (time, 0.5) < cut]
+
+    def back(cut, size, steps=1):
+        if isinstance(size, str):
+            return cut[0] - steps * float(size[:-1]), cut[1]
+        count = (
+            size
+            if isinstance(size, int)
+            else math.ceil(Fraction(str(size)) * len(times))
+        )
+        moved = sorted(times[row] for row in before(cut))[-steps * count :]
+        return (moved[0], 0) if count and moved else cut
+
+    def between(start, stop):
+        return sorted(set(before(stop)) - set(before(start)))
+
+    end = (max(times), 1)
+    starts = [back(end, test_size, steps) for steps in range(n_splits, 0, -1)]
+    starts = [(cutoff, 0) for cutoff in cutoffs] if cutoffs else starts
+    found = []
+    for start, stop in zip(starts, [*starts[1:], end], strict=True):
+        cut = back(start, gap)
+        first = back(cut, max_train_size) if max_train_size else (-math.inf, 0)
+        found.append((between(first, cut), between(start, stop)))
+    return found
+
+
+@settings(max_examples=400)
+@given(
+    times=st.lists(st.integers(-5, 15), min_size=8, max_size=30),
+    form=st.sampled_from([list, sorted, lambda times: [t / 2 for t in times]]),
+    n_splits=st.integers(1, 3),
+    test_size=SIZES,
+    gap=st.just(0) | SIZES,
+    max_train_size=st.none() | SIZES,
+    cutoffs=st.sampled_from([None, None, None, [3], [2, 6.5]]),
+)
+def test_against_brute_force(times, form, **options):
+    times = form(times)
+    cv, expected = TemporalSplit(**options), brute_force(times, **options)
+    if all(map(all, expected)):
+        assert folds(cv, frame(time=times)) == expected
+    else:
+        first = [all(fold) for fold in expected].index(False)
+        with pytest.raises(ValueError, match=f"Fold {first} of .* has nothing to"):
+            cv.split(frame(time=times))
+
+
+@pytest.mark.parametrize(
+    ("options", "train", "test"),
+    [
+        ({}, [0, 1, 2, 3, 4], [5]),
+        ({"test_size": 2}, [0, 1, 2], [3, 4, 5]),
+        ({"test_size": 0.5}, [0, 1, 2], [3, 4, 5]),
+        ({"test_size": "1s"}, [0, 1, 2, 3, 4], [5]),
+        ({"test_size": "1001ms"}, [0, 1, 2], [3, 4, 5]),
+        ({"gap": 1}, [0, 1, 2], [5]),
+        ({"gap": 0.0}, [0, 1, 2, 3, 4], [5]),
+        ({"gap": "0s"}, [0, 1, 2, 3, 4], [5]),
+        ({"gap": "999ms"}, [0, 1, 2, 3, 4], [5]),
+        ({"gap": "1s"}, [0, 1, 2], [5]),
+        ({"test_size": "1s", "gap": "1s"}, [0, 1, 2], [5]),
+        ({"max_train_size": 3}, [2, 3, 4], [5]),
+        ({"max_train_size": 1}, [3, 4], [5]),
+        ({"max_train_size": 10**30}, [0, 1, 2, 3, 4], [5]),
+        ({"max_train_size": "9" * 400 + "D"}, [0, 1, 2, 3, 4], [5]),
+        ({"test_size": "1s", "max_train_size": "2s"}, [2, 3, 4], [5]),
+        ({"cutoffs": 4}, [0, 1, 2], [3, 4, 5]),
+        ({"cutoffs": [4], "max_train_size": "2s"}, [1, 2], [3, 4, 5]),
+    ],
+)
+@pytest.mark.parametrize("kind", [int, float])
+def test_worked_boundaries(kind, options, train, test):
+    X = frame(time=list(map(kind, [1, 2, 3, 4, 4, 5])))
+    assert folds(TemporalSplit(1, **options), X) == [(train, test)]
+
+
+def test_defaults():
+    found = folds(TemporalSplit(), frame(time=range(20)))
+    assert found == [(list(range(n)), [n, n + 1]) for n in (14, 16, 18)]
+
+
+@pytest.mark.parametrize("base", [2**62, 2**63, 10**30])
+def test_big_integers_stay_apart(base):
+    X = [[base + 2], [base], [base + 1]]
+    for options in ({"test_size": 2}, {"cutoffs": [base + 1]}):
+        assert folds(TemporalSplit(1, time_col=0, **options), X) == [([1], [0, 2])]
+
+
+@pytest.mark.parametrize("base", [1_700_000_000_000, 2**64])
+@pytest.mark.parametrize("options", [{"test_size": "1D"}, {"cutoffs": "2024-01-01"}])
+def test_milliseconds_are_not_taken_for_seconds(base, options):
+    with pytest.raises(ValueError, match="too large for the Unix seconds"):
+        TemporalSplit(1, time_col=0, **options).split([[9], [base]])
+
+
+@pytest.mark.parametrize(
+    "size",
+    [
+        *["36h", "1.5D", "1D12h", " 1 day 12 hours", "2160min", "129600s"],
+        timedelta(hours=36),
+        pd.Timedelta("36h"),
+        np.timedelta64(2160, "m"),
+        np.timedelta64(3, "12h"),
+    ],
+)
+def test_spellings_of_a_duration(size):
+    assert read_size("gap", size).seconds == 36 * 3600
+
+
+@pytest.mark.parametrize("unit", ["W", "D", "h", "min", "s", "ms", "us", "ns"])
+def test_units_agree_with_pandas(unit):
+    expected = pd.Timedelta(f"3{unit}")
+    for size in (f"3{unit}", expected):
+        assert read_size("gap", size).seconds == Fraction(expected.value, 10**9)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        *(
+            ({"test_size": size}, "is not a duration.*months and years")
+            for size in [
+                "1M",
+                "1m",
+                "1Y",
+                "",
+                "D",
+                "-1D",
+                "1D!",
+                np.timedelta64(1, "M"),
+            ]
+        ),
+        ({"gap": np.timedelta64("NaT", "s")}, "is not a duration"),
+        ({"test_size": "0D"}, "test_size must be a positive duration"),
+        ({"gap": timedelta(microseconds=-1)}, "gap must be a positive duration"),
+        ({"n_splits": 5, "test_size": 0.2}, "take all rows and leave none to train on"),
+        ({"cutoffs": []}, "cutoffs is empty"),
+        ({"cutoffs": [2, 2]}, r"distinct and earliest first, got \[2, 2\]"),
+        ({"cutoffs": ["2024-02-01", date(2024, 1, 1)]}, "earliest first"),
+        ({"cutoffs": ["01/02/2024"]}, "cutoff '01/02/2024' .* not an ISO 8601"),
+        ({"cutoffs": [None]}, "cutoff None has a missing value"),
+    ],
+)
+def test_bad_options_fail_at_once(options, message):
+    with pytest.raises(ValueError, match=message):
+        TemporalSplit(**options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"test_size": 2}, "before its window. Lower n_splits or test_size"),
+        ({"cutoffs": [DAYS[0]]}, "before its window. Start the cutoffs later"),
+        ({"gap": 3}, "the gap takes every earlier row. Lower gap"),
+        ({"max_train_size": "1h"}, "too old. Raise max_train_size"),
+        ({"test_size": "1h"}, "no row is in its window.* Raise test_size"),
+        ({"cutoffs": ["2025-01-01"]}, "cutoffs. X has 6 rows, from 2024-01-01.*-01-06"),
+        ({"cutoffs": [5]}, "cutoff 5 is a number, but Column 'time' of X holds dates"),
+        ({"cutoffs": ["2024-01-03T00:00Z"]}, "has a time zone, but Column 'time'"),
+    ],
+)
+def test_errors_say_why(options, message):
+    with pytest.raises(ValueError, match=message):
+        TemporalSplit(**options).split(frame(time=DAYS))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda day: day,
+        datetime.date,
+        datetime.isoformat,
+        lambda day: day.replace(tzinfo=ZoneInfo("Asia/Tokyo")),
+        lambda day: day.isoformat() + "-05:00",
+        lambda day: int(day.replace(tzinfo=UTC).timestamp()),
+    ],
+)
+def test_every_form_of_time_and_cutoff(kind, form):
+    X = make_table(kind, time=list(map(form, DAYS)))
+    expected = [([0, 1], [2, 3]), ([0, 1, 2, 3], [4, 5])]
+    assert folds(TemporalSplit(2, test_size="2D", time_col=0), X) == expected
+    for cutoffs in (
+        ["2024-01-03", date(2024, 1, 5)],
+        [form(DAYS[2]), DAYS[4]],
+        pd.date_range("2024-01-03", periods=2, freq="2D"),
+        np.array(["2024-01-03", "2024-01-05"], dtype="M8[ns]"),
+    ):
+        assert folds(TemporalSplit(cutoffs=cutoffs, time_col=0), X) == expected
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_across_a_clock_change(kind):
+    # Paris shows 01:00, 02:00, 02:00 again, 03:00 and 04:00.
+    hours = [
+        datetime(2024, 10, 26, 23, tzinfo=UTC) + timedelta(hours=h) for h in range(5)
+    ]
+    X = make_table(kind, time=[t.astimezone(ZoneInfo("Europe/Paris")) for t in hours])
+
+    def tested(**options):
+        return folds(TemporalSplit(1, time_col=0, **options), X)[0][1]
+
+    assert tested(test_size="3h") == [2, 3, 4]
+    assert tested(cutoffs="2024-10-27 01:30") == [1, 2, 3, 4]
+    assert tested(cutoffs="2024-10-27 03:00") == [3, 4]
+    assert tested(cutoffs="2024-10-27 02:00+01:00") == [2, 3, 4]
+    for twice_or_never in ("2024-10-27 02:30", "2024-03-31 02:30"):
+        with pytest.raises(ValueError, match=r"not one single moment.*Europe/Paris"):
+            tested(cutoffs=twice_or_never)
+
+
+def test_a_cutoff_needs_an_offset_where_rows_have_several():
+    X = frame(time=["2024-01-01T00:00+01:00", "2024-07-01T00:00+02:00"])
+    with pytest.raises(ValueError, match="Give its offset"):
+        TemporalSplit(cutoffs="2024-04-01").split(X)
+
+
+def test_folds_that_share_memory_can_not_spoil_each_other():
+    train, _ = next(TemporalSplit().split(frame(time=range(20))))
+    with pytest.raises(ValueError, match="read-only"):
+        train[0] = 1
