@@ -1,0 +1,235 @@
+"""Reading an A/B test."""
+
+import math
+import reprlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from sklearn_receval._interactions.ids import Coded
+from sklearn_receval._utils.checks import check_confidence, check_real
+from sklearn_receval._utils.groups import bounds_of, stable_order
+from sklearn_receval._utils.statistics import (
+    Estimate,
+    holm,
+    linearize_ratio,
+    standard_error,
+    t_quantile,
+)
+from sklearn_receval._utils.typing import Floats, Ints
+from sklearn_receval.online._ab_result import ABTestResult, Effect
+from sklearn_receval.online._inputs import read_floats, read_labels, read_units
+
+
+class _Mean(NamedTuple):
+    """An arm's mean per row, and each of its units' influence on it."""
+
+    value: float
+    influence: Floats
+
+    @property
+    def variance(self) -> float:
+        return standard_error(self.influence) ** 2
+
+
+def ab_test(
+    outcome: Any,
+    variant: Any,
+    *,
+    control: Any,
+    unit: Any = None,
+    covariate: Any = None,
+    expected_shares: Mapping[Any, float] | None = None,
+    confidence: float = 0.95,
+) -> ABTestResult:
+    """Compare each treatment's mean outcome with the control's, by Welch's test.
+
+    Parameters
+    ----------
+    outcome : array-like of shape (n_rows,)
+        What was measured: a click, an order's value.
+    variant : array-like of shape (n_rows,)
+        Each row's arm: strings, integers or booleans.
+    control : label
+        The arm to compare the others with.
+    unit : array-like of shape (n_rows,), optional
+        What was randomised, usually the user. A unit's rows count as one cluster
+        (delta method). Without it, rows must be independent.
+    covariate : array-like of shape (n_rows,), optional
+        A number that the treatment can't have changed, such as the user's outcome
+        before the test. The noise that it explains is removed (CUPED).
+    expected_shares : dict, optional
+        Each arm's planned share of the units, on any scale. Equal by default.
+    confidence : float, default=0.95
+        The level of each interval, and of the verdict.
+
+    Returns
+    -------
+    ABTestResult
+        With several treatments, p-values have Holm's correction; intervals don't.
+
+    Examples
+    --------
+    >>> from sklearn_receval.online import ab_test
+    >>> bought = [1] * 100 + [0] * 900 + [1] * 140 + [0] * 860
+    >>> ab_test(bought, ["old"] * 1000 + ["new"] * 1000, control="old")
+    'old' (control): 1,000 units, mean 0.1
+    'new': 1,000 units, mean 0.14
+    'new' is higher than 'old' (p = 0.0059).
+      difference +0.04, 95% interval +0.0115 to +0.0685
+      lift +40.0%, 95% interval +10.3% to +79.8%
+    """
+    confidence = check_confidence(confidence)
+    values = read_floats(outcome, "outcome")
+    arms = read_labels(variant, "variant", len(values))
+    units = read_units(unit, len(values))
+    members = _units_by_arm(arms, units, control)
+    sizes = {arm: len(own) for arm, own in members.items()}
+    sample_ratio_p_value = _test_shares(sizes, expected_shares)
+
+    means, shared_variance = _means(values, units.codes, members), 0.0
+    if covariate is not None:
+        before = read_floats(covariate, "covariate", len(values))
+        means, shared_variance = _cuped(means, before, units.codes, members)
+
+    control, *treatments = members
+    rounding = 1e-12 * np.abs(values).max()
+    for arm in treatments:
+        if max(means[arm].influence.std(), means[control].influence.std()) <= rounding:
+            raise ValueError(
+                f"outcome doesn't vary between the units of {arm!r}, nor of {control!r}"
+                ", so there is no noise to test against. Collect more data, and check "
+                "that no covariate is the outcome itself."
+            )
+    effects = [
+        _effect(means[arm], means[control], shared_variance, confidence)
+        for arm in treatments
+    ]
+    adjusted = holm([effect.p_value for effect in effects]).tolist()
+    return ABTestResult(
+        control=control,
+        sizes=sizes,
+        means={arm: mean.value for arm, mean in means.items()},
+        effects={
+            arm: effect._replace(p_value=p_value)
+            for arm, effect, p_value in zip(treatments, effects, adjusted, strict=True)
+        },
+        sample_ratio_p_value=sample_ratio_p_value,
+        confidence=confidence,
+    )
+
+
+def _units_by_arm(arms: Coded, units: Coded, control: Any) -> dict[Any, Ints]:
+    """Return the codes of each arm's units, the control's first."""
+    labels = arms.ids.tolist()
+    if control not in labels or len(labels) < 2:
+        raise ValueError(
+            f"variant must hold control={control!r} and at least one other arm, but "
+            f"it holds {reprlib.repr(labels)}."
+        )
+    arm_of = np.empty(len(units.ids), dtype=np.int64)
+    arm_of[units.codes] = arms.codes
+    if (strays := arm_of[units.codes] != arms.codes).any():
+        row = int(strays.argmax())
+        code = units.codes[row]
+        raise ValueError(
+            f"Unit {units.ids.item(code)!r} is in two arms, {labels[arms.codes[row]]!r}"
+            f" and {labels[arm_of[code]]!r}. Each unit must stay in one; fix the "
+            "assignment, or give as unit what was randomised."
+        )
+    sizes = np.bincount(arm_of)
+    if sizes.min() < 2:
+        raise ValueError(
+            f"Arm {labels[sizes.argmin()]!r} has one unit; each needs at least two."
+        )
+    groups = np.split(stable_order(arm_of), bounds_of(sizes)[1:-1])
+    members = dict(zip(labels, groups, strict=True))
+    control = labels[labels.index(control)]
+    return {control: members.pop(control), **members}
+
+
+def _test_shares(sizes: dict[Any, int], shares: Mapping[Any, float] | None) -> float:
+    """Return the p-value of the arms' sizes under the planned shares."""
+    if shares is None:
+        shares = dict.fromkeys(sizes, 1)
+    if not isinstance(shares, Mapping) or set(shares) != set(sizes):
+        raise ValueError(
+            "expected_shares must be a dict with a share for each arm in variant, "
+            f"{reprlib.repr(list(sizes))}, and no other; got {reprlib.repr(shares)}."
+        )
+    planned = np.array(
+        [
+            check_real(f"expected_shares[{arm!r}]", shares[arm], low=0, strict=True)
+            for arm in sizes
+        ]
+    )
+    observed = list(sizes.values())
+    expected = planned / planned.sum() * sum(observed)
+    return float(stats.chisquare(observed, expected).pvalue)
+
+
+def _means(values: Floats, units: Ints, members: dict[Any, Ints]) -> dict[Any, _Mean]:
+    sums, rows = np.bincount(units, values), np.bincount(units)
+    return {
+        arm: _Mean(*linearize_ratio(sums[own], rows[own]))
+        for arm, own in members.items()
+    }
+
+
+def _cuped(
+    means: dict[Any, _Mean], covariate: Floats, units: Ints, members: dict[Any, Ints]
+) -> tuple[dict[Any, _Mean], float]:
+    """Move each mean to the covariate's overall mean, along one common slope.
+
+    That overall mean is noisy too. The variance that it adds to every arm alike, which
+    leaves differences alone but not lifts, is returned as well.
+    """
+    centred = covariate - covariate.mean()
+    offsets = _means(centred, units, members)
+    x = np.concatenate([mean.influence for mean in offsets.values()])
+    y = np.concatenate([mean.influence for mean in means.values()])
+    if x.std() <= 1e-12 * np.abs(covariate).max():
+        raise ValueError(
+            "covariate doesn't vary between the units of an arm, so it explains "
+            "nothing. Leave it out, or give each unit's own value from before the test."
+        )
+    slope = float(x @ y / (x @ x))
+    adjusted = {
+        arm: _Mean(
+            mean.value - slope * offsets[arm].value,
+            mean.influence - slope * offsets[arm].influence,
+        )
+        for arm, mean in means.items()
+    }
+    return adjusted, (slope * standard_error(x)) ** 2
+
+
+def _effect(
+    treated: _Mean, control: _Mean, shared_variance: float, confidence: float
+) -> Effect:
+    difference = treated.value - control.value
+    error = math.sqrt(treated.variance + control.variance)
+    # Welch-Satterthwaite. SciPy's ttest_ind warns if one arm is constant.
+    df = 1 / sum(
+        (arm.variance / error**2) ** 2 / (len(arm.influence) - 1)
+        for arm in (treated, control)
+    )
+    t = t_quantile(confidence, df)
+
+    # Fieller's interval: every lift L for which difference - L * base passes for 0.
+    # Unlike a symmetric one, it excludes 0 exactly when the difference's does.
+    base = abs(control.value)
+    a = base**2 - t**2 * (control.variance + shared_variance)
+    b = difference * base + t**2 * math.copysign(control.variance, control.value)
+    c = difference**2 - (t * error) ** 2
+    low, high = -math.inf, math.inf
+    if a > 0:
+        reach = math.sqrt(max((b / a) ** 2 - c / a, 0))
+        low, high = b / a - reach, b / a + reach
+    return Effect(
+        difference=Estimate(difference, difference - t * error, difference + t * error),
+        lift=Estimate(difference / base if base else math.nan, low, high),
+        p_value=float(2 * stats.t.sf(abs(difference) / error, df)),
+    )

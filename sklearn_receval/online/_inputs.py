@@ -1,0 +1,50 @@
+"""The columns of a log, read and checked."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._interactions.columns import as_column, read_numbers, to_numpy
+from sklearn_receval._interactions.ids import Coded, code_ids, factorize
+from sklearn_receval._utils.typing import Array, Bools, Floats
+
+#: Variances square the values and sum them, which must not overflow.
+LARGEST = 1e100
+
+
+def refuse_rows(wrong: Bools, values: Array, name: str, rule: str) -> None:
+    """Raise if any row is wrong, naming the first and the rule that it breaks."""
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise ValueError(f"{name} is {values[row]} in row {row}; {rule}.")
+
+
+def read_floats(values: Any, name: str, n_rows: int | None = None) -> Floats:
+    """Return a column as floats. Given `n_rows`, one number stands for every row."""
+    if n_rows is not None and isinstance(values, Real):
+        values = np.full(n_rows, values)
+    numbers = read_numbers(values, name, n_rows).astype(np.float64)
+    if not len(numbers):
+        raise ValueError(f"{name} is empty; give at least one value.")
+    refuse_rows(np.abs(numbers) > LARGEST, numbers, name, f"scale it below {LARGEST}")
+    return numbers
+
+
+def read_labels(values: Any, name: str, n_rows: int) -> Coded:
+    """Code a column of integers, strings or booleans."""
+    column = as_column(values, name)
+    if len(column) != n_rows:
+        raise ValueError(
+            f"{name} has {len(column)} values for {n_rows} rows; give one per row."
+        )
+    if isinstance(to_numpy(column[:1])[0], bool | np.bool_):
+        return Coded(*factorize(read_numbers(column, name)))
+    return code_ids(column, name)
+
+
+def read_units(unit: Any, n_rows: int) -> Coded:
+    """Code the independent units; without any, each row is its own."""
+    if unit is None:
+        return Coded(np.arange(n_rows), np.arange(n_rows))
+    return read_labels(unit, "unit", n_rows)

@@ -1,0 +1,145 @@
+"""The value of a policy, from the logs of another."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._utils.checks import check_choice, check_confidence, check_real
+from sklearn_receval._utils.statistics import linearize_ratio, t_interval
+from sklearn_receval._utils.typing import Floats
+from sklearn_receval.online._inputs import LARGEST, read_floats, read_units, refuse_rows
+
+
+@dataclass(frozen=True)
+class PolicyValue:
+    """What `policy_value` found.
+
+    Attributes
+    ----------
+    value : float
+        The target policy's estimated mean reward per event.
+    interval : (float, float)
+        Its confidence interval. It covers noise, not the bias of clipping.
+    effective_sample_size : float
+        ``sum(w) ** 2 / sum(w ** 2)`` of the weights as used: about how many of the
+        target policy's own events the log is worth.
+    n_clipped : int
+        The events whose weight was clipped.
+
+    Examples
+    --------
+    >>> from sklearn_receval.online import policy_value
+    >>> policy_value([1, 0, 0, 1], 0.5, [1, 0, 1, 0]).effective_sample_size
+    2.0
+    """
+
+    value: float
+    interval: tuple[float, float]
+    effective_sample_size: float
+    n_clipped: int
+
+
+def policy_value(
+    rewards: Any,
+    logged_propensity: Any,
+    target_propensity: Any,
+    *,
+    method: str = "snips",
+    logged_estimate: Any = None,
+    target_estimate: Any = None,
+    clip: float | None = None,
+    unit: Any = None,
+    confidence: float = 0.95,
+) -> PolicyValue:
+    """Estimate the mean reward that a target policy would have earned on a log.
+
+    Each event weighs ``w = target_propensity / logged_propensity``. The logging policy
+    must have given a chance to every action that the target policy takes.
+
+    Parameters
+    ----------
+    rewards : array-like of shape (n_events,)
+        The logged rewards.
+    logged_propensity : float or array-like of shape (n_events,)
+        The logging policy's probability of the logged action, in (0, 1].
+    target_propensity : float or array-like of shape (n_events,)
+        The target policy's probability of that same action, in [0, 1].
+    method : {"snips", "ips", "dr"}, default="snips"
+        ``sum(w * rewards) / sum(w)``; ``mean(w * rewards)``; or, doubly robust,
+        ``mean(target_estimate + w * (rewards - logged_estimate))``.
+    logged_estimate : float or array-like of shape (n_events,), optional
+        For "dr": a model's estimate of the logged action's reward. Fit the model on
+        other events.
+    target_estimate : float or array-like of shape (n_events,), optional
+        For "dr": that model's estimates for all actions, averaged with the target
+        policy's probabilities.
+    clip : float, optional
+        The largest weight, at least 1. Clipping trades noise for bias.
+    unit : array-like of shape (n_events,), optional
+        The user of each event. A user's events count as one cluster in the interval.
+    confidence : float, default=0.95
+        The interval's level.
+
+    Returns
+    -------
+    PolicyValue
+
+    Examples
+    --------
+    >>> from sklearn_receval.online import policy_value
+    >>> policy_value([1, 0, 0, 1], [0.25, 0.5, 0.5, 0.25], 0.5).value
+    0.666...
+    """
+    check_choice("method", method, ("snips", "ips", "dr"))
+    confidence = check_confidence(confidence)
+    estimates = {"logged_estimate": logged_estimate, "target_estimate": target_estimate}
+    for name, estimate in estimates.items():
+        if method == "dr" and estimate is None:
+            raise ValueError(f"method='dr' needs {name}, from a model of the reward.")
+        if method != "dr" and estimate is not None:
+            raise ValueError(f"method={method!r} doesn't use {name}; set method='dr'.")
+    rewards = read_floats(rewards, "rewards")
+    n_events = len(rewards)
+    units = read_units(unit, n_events).codes
+    weights = _weights(logged_propensity, target_propensity, n_events)
+    limit = np.inf if clip is None else check_real("clip", clip, low=1)
+    n_clipped = int((weights > limit).sum())
+    weights = weights.clip(max=limit)
+
+    if method == "dr":
+        logged, target = (read_floats(e, n, n_events) for n, e in estimates.items())
+        terms = target + weights * (rewards - logged)
+    else:
+        terms = weights * rewards
+    value, influence = linearize_ratio(
+        np.bincount(units, terms),
+        np.bincount(units, weights if method == "snips" else None),
+    )
+    _, low, high = t_interval(value, influence, confidence)
+    shares = weights / weights.sum()
+    return PolicyValue(value, (low, high), float(1 / (shares @ shares)), n_clipped)
+
+
+def _weights(logged_propensity: Any, target_propensity: Any, n_events: int) -> Floats:
+    logged = read_floats(logged_propensity, "logged_propensity", n_events)
+    target = read_floats(target_propensity, "target_propensity", n_events)
+    refuse_rows(
+        (logged < 1 / LARGEST) | (logged > 1),
+        logged,
+        "logged_propensity",
+        "it must be the probability of the logged action, above 0 and at most 1",
+    )
+    # 0 is fine here: a deterministic policy gives it to every action but one.
+    refuse_rows(
+        (target < 0) | (target > 1),
+        target,
+        "target_propensity",
+        "it must be the probability of the logged action, from 0 to 1",
+    )
+    if not target.any():
+        raise ValueError(
+            "target_propensity is 0 in every row, so the log says nothing of the "
+            "target policy. Use a log that includes its actions."
+        )
+    return target / logged
