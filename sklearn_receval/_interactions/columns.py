@@ -50,11 +50,16 @@ def check_complete(column: Column, name: str) -> None:
     if values.dtype.kind in "fmM":
         missing = np.isnan(values)
     elif values.dtype.kind == "O" and not set(map(type, values)) <= {str, int}:
-        missing = np.frompyfunc(_is_missing, 1, 1)(values).astype(bool)
+        missing = is_missing(values)
     else:
         return
     if missing.any():
         raise missing_value(name, int(missing.argmax()))
+
+
+def is_missing(objects: Array) -> Array:
+    """Mark None, NaN, NaT and pandas' NA."""
+    return np.fromiter(map(_is_missing, objects), dtype=bool, count=len(objects))
 
 
 def _is_missing(value: Any) -> bool:

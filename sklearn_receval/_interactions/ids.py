@@ -172,7 +172,7 @@ def locate(ids: Array, known: Array, role: str) -> Ints:
         return np.full(len(ids), -1)
     if ids is known:
         return np.arange(len(ids))
-    _check_same_type(ids, known, role)
+    check_same_type(ids, known, role)
     if ids.dtype.kind == "O" or known.dtype.kind == "O":
         return _look_up(ids, known)
     order = np.argsort(known, kind="stable")  # one pass if they are sorted
@@ -192,7 +192,8 @@ def _look_up(values: Array, known: Array) -> Ints:
     return np.fromiter(found, dtype=np.int64, count=len(values))
 
 
-def _check_same_type(first: Array, second: Array, role: str) -> None:
+def check_same_type(first: Array, second: Array, role: str) -> None:
+    """Raise if one of two non-empty arrays of ids has strings and one integers."""
     one, other = first.item(0), second.item(0)
     if isinstance(one, str) != isinstance(other, str):
         text, number = (one, other) if isinstance(one, str) else (other, one)

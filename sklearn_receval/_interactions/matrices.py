@@ -6,28 +6,17 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_receval._interactions.sets import ItemSets
-from sklearn_receval._utils.devices import to_host
+from sklearn_receval._utils.devices import as_array, namespace, on_accelerator, to_host
+from sklearn_receval._utils.groups import blocks
 from sklearn_receval._utils.typing import Array, Floats, Ints
 
 
 def read_matrix(matrix: Any, name: str) -> tuple[ItemSets, Array]:
     """Return the non-zero cells of a matrix and their values; 1-D is one user."""
     if not sparse.issparse(matrix):
-        matrix = to_host(matrix)
-        if matrix.dtype == np.float16:  # which SciPy can't hold
-            matrix = matrix.astype(np.float32)
-    if matrix.ndim == 1:
-        matrix = matrix.reshape(1, -1)
-    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-        raise ValueError(
-            f"{name} must be a users x items matrix of numbers, got shape "
-            f"{matrix.shape} and dtype {matrix.dtype}."
-        )
-    cells = sparse.csr_array(matrix)
-    if not cells.has_canonical_format:
-        cells = cells.copy()
-        cells.sum_duplicates()
-    sets, values = ItemSets(cells.indptr, cells.indices, cells.shape[1]), cells.data
+        matrix = as_array(matrix) if on_accelerator(matrix) else to_host(matrix)
+    matrix = check_matrix(matrix.reshape(1, -1) if matrix.ndim == 1 else matrix, name)
+    sets, values = _stored(matrix) if sparse.issparse(matrix) else _non_zero(matrix)
     if not (finite := np.isfinite(values)).all():
         at = finite.argmin()
         raise ValueError(
@@ -36,6 +25,43 @@ def read_matrix(matrix: Any, name: str) -> tuple[ItemSets, Array]:
         )
     stored = values != 0
     return (sets, values) if stored.all() else (sets.keep(stored), values[stored])
+
+
+def check_matrix(matrix: Any, name: str) -> Any:
+    """Return `matrix` if it has two dimensions and holds real numbers."""
+    if isinstance(matrix.dtype, np.dtype):
+        is_real = matrix.dtype.kind in "biuf"
+    else:
+        is_real = "complex" not in str(matrix.dtype)
+    if matrix.ndim != 2 or not is_real:
+        raise ValueError(
+            f"{name} must be a users x items matrix of real numbers, got shape "
+            f"{tuple(matrix.shape)} and dtype {matrix.dtype}."
+        )
+    return matrix
+
+
+def _stored(matrix: Any) -> tuple[ItemSets, Array]:
+    cells = matrix.tocsr()
+    if not sparse.csr_array(cells).has_canonical_format:
+        cells = sparse.csr_array(cells).copy()
+        cells.sum_duplicates()
+    return ItemSets(cells.indptr, cells.indices, cells.shape[1]), cells.data
+
+
+def _non_zero(matrix: Any) -> tuple[ItemSets, Array]:
+    xp, (n_rows, n_items) = namespace(matrix), matrix.shape
+    cells, values = [np.zeros(0, np.intp)], [to_host(matrix[:0]).ravel()]
+    block_cells = 2**30 if on_accelerator(matrix) else 2**20
+    for rows in blocks(n_rows, block_cells // max(n_items, 1)):
+        block = xp.reshape(matrix[rows], (-1,))
+        (found,) = xp.nonzero(block != 0)
+        cells.append(to_host(found) + rows.start * n_items)
+        values.append(to_host(block[found]))
+    rows_and_items = np.divmod(np.concatenate(cells), max(n_items, 1))
+    return ItemSets.from_sorted(*rows_and_items, (n_rows, n_items)), np.concatenate(
+        values
+    )
 
 
 def from_sparse(matrix: Any) -> tuple[Ints, Floats]:

@@ -1,5 +1,6 @@
 """One set of items per user."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -66,6 +67,12 @@ class ItemSets:
         return sets, np.maximum.reduceat(values[order], runs[:-1])
 
     @classmethod
+    def stack(cls, parts: Sequence["ItemSets"]) -> "ItemSets":
+        """Put the rows of several parts one after the other."""
+        bounds = bounds_of(np.concatenate([part.sizes for part in parts]))
+        return cls(bounds, np.concatenate([p.items for p in parts]), parts[0].n_items)
+
+    @classmethod
     def _from_keys(cls, keys: Ints, shape: tuple[int, int]) -> "ItemSets":
         bits = shape[1].bit_length()
         return cls.from_sorted(keys >> bits, keys & (2**bits - 1), shape)
@@ -126,10 +133,13 @@ class ItemSets:
         return ItemSets(kept.bounds, kept.items, n_items)
 
     def recode(self, codes: Ints, n_items: int) -> "ItemSets":
-        """Rename each item `i` to ``codes[i]``."""
+        """Rename each item `i` to ``codes[i]``, or drop it if that is -1."""
         if np.array_equal(codes, np.arange(self.n_items)):
             return self.narrow(n_items)
-        return ItemSets.from_pairs(self.rows, codes[self.items], (len(self), n_items))
+        items = codes.astype(np.int32)[self.items]
+        renamed = ItemSets(self.bounds, items, n_items).keep(items >= 0).to_csr()
+        renamed.sort_indices()
+        return ItemSets(renamed.indptr, renamed.indices, n_items)
 
     def __or__(self, other: "ItemSets") -> "ItemSets":
         either = self.to_csr() + other.to_csr()

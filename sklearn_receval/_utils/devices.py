@@ -1,5 +1,6 @@
 """Arrays of other libraries (torch, CuPy), which may live on a GPU."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -30,17 +31,20 @@ def namespace(array: Any) -> Any:
 
 def as_array(values: Any) -> Any:
     """Return `values` as a dense array, leaving a tensor on its device."""
+    if hasattr(values, "detach"):  # torch
+        values = values.detach().to_dense()
     if is_foreign(values):
-        return values.detach() if hasattr(values, "detach") else values
+        # Without the extra, NumPy can still rank what lies in main memory.
+        stays = on_accelerator(values) or find_spec("array_api_compat")
+        return values if stays else to_host(values)
     return values.toarray() if sparse.issparse(values) else np.asarray(values)
 
 
 def to_host(values: Any) -> Array:
     """Return `values` as a dense NumPy array."""
-    values = as_array(values)
-    if hasattr(values, "cpu"):  # torch; NumPy has no bfloat16
-        values = values.to_dense().cpu()
-        values = values.float() if "bfloat" in str(values.dtype) else values
-    elif hasattr(values, "get"):  # CuPy
+    if hasattr(values, "detach"):  # torch; NumPy has no bfloat16
+        values = values.detach().to_dense().cpu()
+        values = (values.float() if "bfloat" in str(values.dtype) else values).numpy()
+    elif on_accelerator(values) and hasattr(values, "get"):  # CuPy
         values = values.get()
-    return np.asarray(values)
+    return values.toarray() if sparse.issparse(values) else np.asarray(values)

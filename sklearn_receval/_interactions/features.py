@@ -1,0 +1,65 @@
+"""Tables with one row of features per user or per item."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from sklearn_receval._interactions.columns import read_numbers
+from sklearn_receval._interactions.frames import Columns, related
+from sklearn_receval._interactions.ids import locate
+from sklearn_receval._interactions.table import Role, Table
+from sklearn_receval._utils.typing import Array, Floats, Ints
+
+
+class Features:
+    """A table with an id column (the first, in an array) and feature columns."""
+
+    def __init__(self, features: Any, like: Table, role: Role) -> None:
+        self.role = role
+        self.table = related(like, features, f"{role}_features").check_not_empty()
+        key = 0 if self.table.is_array else self.table.require(role)
+        self.names = [name for name in self.table.names if name != key]
+        codes, self.ids = self.table.code(key)
+        if len(self.ids) < len(codes):
+            twice = self.ids.item(np.bincount(codes).argmax())
+            raise ValueError(
+                f"{role}_features has several rows for {role} {twice!r}; keep one."
+            )
+        if not self.names:
+            raise ValueError(f"{role}_features has no column but the ids; add some.")
+        self._row_of_id = np.argsort(codes)
+
+    def rows(self, ids: Array) -> Ints:
+        """Return the row of each id, or -1."""
+        return np.append(self._row_of_id, -1)[locate(ids, self.ids, self.role)]
+
+    def columns(self, ids: Array) -> Columns:
+        """Return the features of `ids`, as missing values where there is no row."""
+        rows, data = self.rows(ids), self.table.data
+        if self.table.is_array:
+            data = data[rows]
+            if (rows < 0).any():
+                data = data.astype(float if data.dtype.kind in "biuf" else object)
+                data[rows < 0] = np.nan
+            return {f"{self.role}_feature_{n - 1}": data[:, n] for n in self.names}
+        if (rows < 0).any():
+            # A join fills in each dtype's own missing value.
+            key = nw.generate_temporary_column_name(8, self.table.names)
+            numbers, backend = np.arange(len(data) + 1), data.implementation
+            data = data.with_columns(nw.new_series(key, numbers[:-1], backend=backend))
+            padded = nw.from_dict({key: numbers}, backend=backend)
+            data = padded.join(data, on=key, how="left").sort(key)
+        return {name: data.get_column(name)[rows % len(data)] for name in self.names}
+
+    def matrix(self, ids: Array) -> Floats:
+        """Return the features of `ids`, which must all be there and be numbers."""
+        rows = self.rows(ids)
+        if (rows < 0).any():
+            raise ValueError(
+                f"{self.role}_features has no row for {self.role} "
+                f"{ids.item(rows.argmin())!r}; add one."
+            )
+        table = self.table
+        columns = [read_numbers(table.column(n), table.describe(n)) for n in self.names]
+        return np.column_stack([column[rows] for column in columns]).astype(np.float64)

@@ -1,0 +1,178 @@
+"""Rank by the product of user and item factors.
+
+A score is, by definition, the dot product as `np.einsum` sums it in double precision.
+That depends on the two vectors alone, so identical items tie, and no result depends
+on blocks or threads. BLAS does the bulk of the work, and is believed only where
+rounding can't matter.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._ranking.dense import rank_dense
+from sklearn_receval._ranking.pairs import rank_pairs
+from sklearn_receval._ranking.query import Pairs, Query, Ranked
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._ranking.shared import SharedScores
+from sklearn_receval._ranking.tiles import (
+    ItemTiles,
+    TileSearch,
+    dot_pairs,
+    norms,
+    rounding_margin,
+)
+from sklearn_receval._utils.devices import to_host
+from sklearn_receval._utils.groups import blocks, run_bounds, stable_order
+from sklearn_receval._utils.typing import Array, Floats, Ints
+
+BLOCK_USERS = 2048
+
+
+class FactorScores(Scores):
+    """The scores ``users @ items.T + item_bias``."""
+
+    def __init__(self, users: Array, items: Array, item_bias: Array | None = None):
+        self.users, self.items, self.n_items = users, items, len(items)
+        self.bias = np.zeros(len(items), np.float32) if item_bias is None else item_bias
+        self.dtype = np.result_type(users, items, np.float32)
+        self.last = self.bias == -np.inf
+        self.biased = bool(self.bias[~self.last].any())
+        if self.biased:
+            self.dtype = np.result_type(self.dtype, self.bias)
+            items = np.column_stack([items, np.where(self.last, 0, self.bias)])
+        self.vectors: Floats = np.ascontiguousarray(items, dtype=self.dtype)
+
+    def _select(self, items: Ints) -> Scores:
+        bias = np.where(items < 0, -np.inf, self.bias[items])
+        return FactorScores(self.users, self.items[items], bias)
+
+    def _user_vectors(self, rows: Ints) -> Floats:
+        users = self.users[rows]
+        if self.biased:
+            users = np.column_stack([users, np.ones(len(rows), users.dtype)])
+        return np.ascontiguousarray(users, dtype=self.dtype)
+
+    @cached_property
+    def _tiles(self) -> ItemTiles:
+        return ItemTiles(self.vectors, self.last)
+
+    @cached_property
+    def _distinct(self) -> tuple[Floats, Ints]:
+        """The distinct item vectors in double precision, and which is each item's."""
+        as_bytes = self.vectors.view(f"V{self.vectors[0].nbytes}")[:, 0]
+        _, first, twin = np.unique(as_bytes, return_index=True, return_inverse=True)
+        return self.vectors[first].astype(np.float64), twin
+
+    @cached_property
+    def _precise(self) -> Floats:
+        return self.vectors.astype(np.float64, copy=False)
+
+    @cached_property
+    def _whole(self) -> bool:
+        return _small_integers(self.vectors)
+
+    def dense(self, rows: Ints) -> Floats:
+        """Return the scores by their definition."""
+        users = self._user_vectors(rows).astype(np.float64)
+        scores: Floats
+        if self._whole and _small_integers(users):  # no sum of these rounds
+            scores = users @ self._precise.T
+        else:
+            items, twin = self._distinct
+            scores = np.einsum("uf,if->ui", users, items).take(twin, axis=1)
+        scores[:, self.last] = -np.inf
+        return scores
+
+    def pairs(self, rows: Ints, items: Ints) -> Floats:
+        """Return the scores by their definition."""
+        bounds = run_bounds(rows)
+        if 4 * len(rows) > (len(bounds) - 1) * self.n_items:
+            return super().pairs(rows, items)
+        scores = np.empty(len(rows))
+        for part in blocks(len(rows), 2**16):
+            distinct, local = np.unique(rows[part], return_inverse=True)
+            users = self._user_vectors(distinct)
+            scores[part] = dot_pairs(users, self.vectors, local, items[part], float)
+        scores[self.last[items]] = -np.inf
+        return scores
+
+    def rank(self, query: Query) -> Ranked:
+        """Answer `query` in the fastest way that is exact."""
+        if not query.list_size or self._is_shallow(query.depth):
+            k = max(query.depth, query.list_size)
+            size = BLOCK_USERS * 128 // max(128, k if self._is_shallow(k) else 0)
+            return query.in_blocks(size or 1, self._rank_block)
+        lists = self.rank(replace(query, depth=0)).lists
+        return self.rank(replace(query, list_size=0))._replace(lists=lists)
+
+    def _is_shallow(self, depth: int) -> bool:
+        return 8 * depth <= self.n_items
+
+    def _rank_block(self, query: Query) -> Ranked:
+        users = self._user_vectors(query.rows)
+        bound = float(norms(users).max()) * self._tiles.max_norm
+        # BLAS could overflow, and must not hide a NaN.
+        if not bound < float(np.finfo(self.dtype).max) / 4 or self.last.all():
+            return super().rank(query)
+        blank = np.asarray(~users[:, : self.users.shape[1]].any(axis=1))
+        ranked = (
+            query.only(blank, SharedScores(self.bias).rank) if blank.any() else None
+        )
+        if self._is_shallow(max(query.depth, query.list_size)):
+            return query.only(~blank, self._rank_top, ranked)
+        rest = super().rank if query.list_size or self._whole else self._rank_deep
+        return query.only(~blank, rest, ranked)
+
+    def _rank_top(self, query: Query) -> Ranked:
+        """Rank only the items that the early exits leave."""
+        users = self._user_vectors(query.rows)
+        rows, items, crowded = TileSearch(users, self._tiles, query).run()
+        order = stable_order(rows)
+        rows, items = rows[order], items[order]
+        scores = dot_pairs(users, self.vectors, rows, items, float)
+        ranked = rank_pairs(Pairs(rows, items, scores), query)
+        return query.only(crowded, super().rank, ranked)
+
+    def _rank_deep(self, query: Query) -> Ranked:
+        """Rank the full product, then again the users with a near-tie at a target."""
+
+        def estimate(block: Query) -> Ranked:
+            users = self._user_vectors(block.rows).astype(np.float64)
+            scores = users @ self._precise.T
+            scores[:, self.last] = -np.inf
+            bound = norms(users) * self._tiles.max_norm
+            margin = rounding_margin(bound, users.shape[1], users.dtype)
+            return rank_dense(scores, block, margin)
+
+        ranked = query.in_blocks(self.block_rows, estimate)
+        near = (ranked.tied > 0) & ~self.last[query.targets.items]
+        return query.only(query.targets.total(near) > 0, super().rank, ranked)
+
+
+def _small_integers(vectors: Floats) -> bool:
+    return all(
+        bool((part == np.rint(part)).all() and (norms(part) < 2**26).all())
+        for part in (vectors[:8], vectors)
+    )
+
+
+def read_factors(users: Any, items: Any, item_bias: Any = None) -> FactorScores:
+    """Check factors that come from a user."""
+    users, items = np.atleast_2d(to_host(users)), to_host(items)
+    bias = None if item_bias is None else to_host(item_bias)
+    kinds = {array.dtype.kind for array in (users, items, bias) if array is not None}
+    if not kinds <= set("biuf"):
+        raise ValueError("Factors and item_bias must be real numbers; convert them.")
+    if users.ndim != 2 or users.shape[1:] != items.shape[1:] or not items.size:
+        raise ValueError(
+            f"The user factors have shape {users.shape} and the item factors "
+            f"{items.shape}; they must be (n_users, n_factors), (n_items, n_factors)."
+        )
+    if bias is not None and bias.shape != items.shape[:1]:
+        raise ValueError(
+            f"item_bias has shape {bias.shape} for {len(items)} items; give one each."
+        )
+    return FactorScores(users, items, bias)

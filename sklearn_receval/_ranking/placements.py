@@ -1,0 +1,160 @@
+"""Where each target stands in its user's ranking."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sklearn_receval._utils.groups import bounds_of, order_within, ranges, run_bounds
+from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Placements:
+    """Where each target stands in the ranking of its user's candidates.
+
+    A target's rank is equally likely to be any of ``above + 1`` to
+    ``above + tied + 1``. Targets are grouped by ascending user.
+
+    Attributes
+    ----------
+    user : ndarray of shape (n_targets,)
+        The target's user, from 0 to ``n_users - 1``.
+    value : ndarray of shape (n_targets,)
+        Its `y`, or 1 for implicit feedback.
+    above : ndarray of shape (n_targets,)
+        How many candidates score higher. It is infinite if the target is not a
+        candidate, and may be if the target can't be in the top k.
+    tied : ndarray of shape (n_targets,)
+        How many other candidates score the same.
+    n_candidates : ndarray of shape (n_users,)
+        How many candidates each user has.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_receval.metrics import Placements
+    >>> placements = Placements(
+    ...     user=np.array([0, 1]),
+    ...     value=np.ones(2),
+    ...     above=np.array([0.0, 1.0]),
+    ...     tied=np.array([0, 1]),
+    ...     n_candidates=np.array([5, 5]),
+    ... )
+    >>> placements.hits(k=2)
+    array([1. , 0.5])
+    """
+
+    user: Ints
+    value: Floats
+    above: Floats
+    tied: Ints
+    n_candidates: Ints
+
+    @classmethod
+    def cut(
+        cls,
+        user: Ints,
+        value: Array,
+        above: Floats,
+        tied: Ints,
+        n_candidates: Ints,
+        depth: int,
+    ) -> "Placements":
+        """Build from counts that can be trusted only down to rank `depth`."""
+        placed = above < depth
+        above, tied = np.where(placed, above, np.inf), tied * placed
+        return cls(user, value.astype(np.float64), above, tied, n_candidates)
+
+    @classmethod
+    def stack(cls, parts: Sequence["Placements"]) -> "Placements":
+        """Put the users of several parts one after the other."""
+        starts = bounds_of(np.array([part.n_users for part in parts]))
+        columns = (
+            (part.user + start, part.value, part.above, part.tied, part.n_candidates)
+            for part, start in zip(parts, starts, strict=False)
+        )
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+    @property
+    def n_users(self) -> int:
+        """The number of users, whether or not they have a target."""
+        return len(self.n_candidates)
+
+    @cached_property
+    def n_targets(self) -> Ints:
+        """How many targets each user has."""
+        return np.diff(np.searchsorted(self.user, np.arange(self.n_users + 1)))
+
+    def take(self, targets: Bools | Ints) -> "Placements":
+        """Keep some targets; the others become ordinary candidates."""
+        return Placements(
+            self.user[targets],
+            self.value[targets],
+            self.above[targets],
+            self.tied[targets],
+            self.n_candidates,
+        )
+
+    @cached_property
+    def placed(self) -> "Placements":
+        """The targets that have a rank, each user's best first."""
+        placed = np.flatnonzero(self.above < np.inf)
+        return self.take(placed[order_within(self.user[placed], self.above[placed])])
+
+    @cached_property
+    def rival_targets(self) -> tuple[Ints, Ints]:
+        """For each of `placed`: the user's other targets above it, and tied with it."""
+        placed = self.placed
+        ties = run_bounds(placed.user, placed.above)
+        sizes = np.diff(ties)
+        position = ranges(0, placed.n_targets)
+        return np.repeat(position[ties[:-1]], sizes), np.repeat(sizes - 1, sizes)
+
+    def expect(
+        self, function: Callable[[Floats], Array], k: int | Ints | None = None
+    ) -> Floats:
+        """Return each target's expected ``function(rank)``, counting 0 past rank `k`.
+
+        Parameters
+        ----------
+        function : callable
+            Maps an array of ranks, which start at 1, to their worth.
+        k : int or ndarray of shape (n_users,), default=None
+            The cutoff.
+
+        Returns
+        -------
+        ndarray of shape (n_targets,)
+            The mean over all orders of the tied candidates.
+        """
+        stop = self.above + (self.tied + 1)
+        if k is not None:
+            stop = np.minimum(stop, k[self.user] if isinstance(k, np.ndarray) else k)
+        inside = np.flatnonzero(self.above < stop)
+        start, stop = self.above[inside].astype(np.intp), stop[inside].astype(np.intp)
+        worth = np.asarray(function(np.arange(1.0, stop.max(initial=0) + 1)), float)
+        expected = np.zeros(len(self.user))
+        expected[inside] = worth[start]
+        if (tied := self.tied[inside]).any():
+            totals = np.cumsum(worth)
+            expected[inside] += totals[stop - 1] - totals[start]
+            expected[inside] /= tied + 1
+        return expected
+
+    def sum(self, values: Array) -> Floats:
+        """Add up one value per target into one per user."""
+        return np.bincount(self.user, values, self.n_users).astype(np.float64)
+
+    def hits(self, k: int | Ints | None = None) -> Floats:
+        """Return each user's expected number of targets in the top `k`."""
+        return self.placed.sum(self.placed.expect(np.ones_like, k))
+
+    @cached_property
+    def ideal(self) -> "Placements":
+        """The best possible ranking: all targets on top, by falling value."""
+        value = self.value[order_within(self.user, -self.value)]
+        above = ranges(0, self.n_targets).astype(np.float64)
+        tied = np.zeros(len(value), dtype=np.int64)
+        return Placements(self.user, value, above, tied, self.n_candidates)

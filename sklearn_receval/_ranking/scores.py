@@ -1,0 +1,215 @@
+"""Sources of users x items scores, which are never held all at once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sklearn_receval._interactions.matrices import check_matrix
+from sklearn_receval._ranking.dense import rank_dense
+from sklearn_receval._ranking.query import Query, Ranked
+from sklearn_receval._utils.devices import as_array, namespace, on_accelerator, to_host
+from sklearn_receval._utils.groups import blocks, run_bounds, stable_order
+from sklearn_receval._utils.typing import Array, Bools, Ints
+
+CACHED_CELLS = 2**21
+ACCELERATOR_CELLS = 2**29
+MODEL_CELLS = 2**22
+MODEL_PAIRS = 2**18
+
+
+class Scores(ABC):
+    """The score of each item (column) for each user (row).
+
+    A source gives blocks of rows; it overrides the rest where it knows a faster way.
+    """
+
+    n_items: int
+    #: Whether several threads may ask at once.
+    thread_safe = True
+    #: About how many scores to ask for at a time.
+    block_cells = CACHED_CELLS
+
+    @abstractmethod
+    def dense(self, rows: Ints) -> Any:
+        """Return the scores of `rows`, in an array that the caller may overwrite."""
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows to ask for at a time."""
+        return max(1, self.block_cells // max(1, self.n_items))
+
+    def rank(self, query: Query) -> Ranked:
+        """Answer `query`."""
+        return query.in_blocks(
+            self.block_rows, lambda block: rank_dense(self.dense(block.rows), block)
+        )
+
+    def pairs(self, rows: Ints, items: Ints) -> Array:
+        """Return the score of each (row, item)."""
+        order = stable_order(rows)
+        bounds = run_bounds(rows[order])
+        parts = []
+        for block in blocks(len(bounds) - 1, self.block_rows):
+            runs = bounds[block.start : block.stop + 1]
+            local = np.repeat(np.arange(len(runs) - 1), np.diff(runs))
+            dense = self.dense(rows[order[runs[:-1]]])
+            parts.append(to_host(dense[local, items[order[runs[0] : runs[-1]]]]))
+        ordered = np.concatenate(parts or [np.zeros(0)])
+        scores = np.empty_like(ordered)
+        scores[order] = ordered
+        return scores
+
+    def select(self, items: Ints) -> "Scores":
+        """Return the scores of some columns, where -1 adds one that ranks last."""
+        if np.array_equal(items, np.arange(self.n_items)):
+            return self
+        return self._select(items)
+
+    def _select(self, items: Ints) -> "Scores":
+        return _SelectedScores(self, items)
+
+
+class MatrixScores(Scores):
+    """Scores that the user holds in one array, sparse matrix or tensor."""
+
+    def __init__(self, matrix: Any, name: str) -> None:
+        matrix = (
+            sparse.csr_array(matrix) if sparse.issparse(matrix) else as_array(matrix)
+        )
+        self.matrix = check_matrix(matrix[None] if matrix.ndim == 1 else matrix, name)
+        self.shape = tuple(self.matrix.shape)
+        self.n_items = self.shape[1]
+        if on_accelerator(matrix):
+            self.thread_safe, self.block_cells = False, ACCELERATOR_CELLS
+
+    def dense(self, rows: Ints) -> Any:
+        """Copy the rows."""
+        return as_array(self.matrix[rows])
+
+    def pairs(self, rows: Ints, items: Ints) -> Array:
+        """Read the cells."""
+        return to_host(self.matrix[rows, items.astype(np.int64)])
+
+
+class FunctionScores(Scores):
+    """Scores that a function computes for a block of rows.
+
+    Unless `trusted`, the function calls a user's model: it runs in one thread at a
+    time, and what it returns is checked and never written to.
+    """
+
+    def __init__(
+        self, function: Callable[[Ints], Any], n_items: int, *, trusted: bool = False
+    ) -> None:
+        self.function, self.n_items, self.thread_safe = function, n_items, trusted
+        self.block_cells = CACHED_CELLS if trusted else MODEL_CELLS
+
+    def dense(self, rows: Ints) -> Any:
+        """Call the function."""
+        scores = as_array(self.function(rows))
+        if self.thread_safe:
+            return scores
+        if tuple(scores.shape) != (len(rows), self.n_items):
+            raise ValueError(
+                f"The model returned scores of shape {tuple(scores.shape)} for "
+                f"{len(rows)} users and {self.n_items} items; it must return one row "
+                "per user and one column per item."
+            )
+        check_matrix(scores, "The model's output")
+        return namespace(scores).asarray(scores, copy=True)
+
+
+class PairScores(Scores):
+    """Scores that a user's model predicts pair by pair."""
+
+    thread_safe = False
+    block_cells = MODEL_PAIRS
+
+    def __init__(self, predict: Callable[[Ints, Ints], Array], n_items: int) -> None:
+        self.predict, self.n_items = predict, n_items
+
+    def dense(self, rows: Ints) -> Array:
+        """Ask about every item."""
+        items = np.tile(np.arange(self.n_items), len(rows))
+        return self._ask(np.repeat(rows, self.n_items), items).reshape(len(rows), -1)
+
+    def pairs(self, rows: Ints, items: Ints) -> Array:
+        """Ask about these pairs only, each once."""
+        keys = rows.astype(np.int64) * self.n_items + items
+        distinct, inverse = np.unique(keys, return_inverse=True)
+        return self._ask(*np.divmod(distinct, self.n_items))[inverse]
+
+    def _ask(self, rows: Ints, items: Ints) -> Array:
+        parts = [
+            self.predict(rows[b], items[b]) for b in blocks(len(rows), MODEL_PAIRS)
+        ]
+        return np.concatenate(parts or [np.zeros(0)])
+
+    def _select(self, items: Ints) -> Scores:
+        return PairScores(partial(self._predict_selected, items), len(items))
+
+    def _predict_selected(self, columns: Ints, rows: Ints, items: Ints) -> Array:
+        return _known_pairs(self._ask, rows, columns[items])
+
+
+class RoutedScores(Scores):
+    """Scores from `first` for the marked rows and from `second` for the others."""
+
+    def __init__(self, marks: Bools, first: Scores, second: Scores) -> None:
+        self.marks, self.first, self.second = marks, first, second
+        self.n_items = first.n_items
+        self.thread_safe = first.thread_safe and second.thread_safe
+
+    def rank(self, query: Query) -> Ranked:
+        """Let each source rank its users."""
+        marks = self.marks[query.rows]
+        return query.only(marks, self.first.rank, query.only(~marks, self.second.rank))
+
+    def pairs(self, rows: Ints, items: Ints) -> Array:
+        """Let each source score its users."""
+        scores, marks = np.empty(len(rows)), self.marks[rows]
+        for source, own in ((self.first, marks), (self.second, ~marks)):
+            if own.any():
+                scores[own] = source.pairs(rows[own], items[own])
+        return scores
+
+    def dense(self, rows: Ints) -> Array:
+        """Ask about every item."""
+        return PairScores(self.pairs, self.n_items).dense(rows)
+
+
+class _SelectedScores(Scores):
+    """Some columns of another source."""
+
+    def __init__(self, source: Scores, items: Ints) -> None:
+        self.source, self.items, self.n_items = source, items, len(items)
+        self.thread_safe = source.thread_safe
+        self.block_cells = source.block_cells * len(items)
+        self.block_cells //= max(len(items), source.n_items)
+
+    def dense(self, rows: Ints) -> Any:
+        scores = self.source.dense(rows)
+        xp = namespace(scores)
+        columns = xp.asarray(self.items.clip(0), device=scores.device)
+        scores = xp.take(scores, columns, axis=1)
+        if (self.items < 0).any():
+            if not xp.isdtype(scores.dtype, "real floating"):
+                scores = xp.astype(scores, xp.float64)
+            scores[:, np.flatnonzero(self.items < 0)] = -np.inf
+        return scores
+
+    def pairs(self, rows: Ints, items: Ints) -> Array:
+        return _known_pairs(self.source.pairs, rows, self.items[items])
+
+
+def _known_pairs(
+    score: Callable[[Ints, Ints], Array], rows: Ints, items: Ints
+) -> Array:
+    """Score the pairs, with -inf for item -1."""
+    scores, known = np.full(len(rows), -np.inf), items >= 0
+    scores[known] = score(rows[known], items[known])
+    return scores

@@ -1,0 +1,63 @@
+"""Rank items whose scores are the same for every user, with one sort for all."""
+
+from functools import cached_property
+
+import numpy as np
+
+from sklearn_receval._ranking.query import NO_PAIRS, Pairs, Query, Ranked
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._utils.groups import bounds_of, ranges
+from sklearn_receval._utils.typing import Array, Floats, Ints
+
+
+class SharedScores(Scores):
+    """One score per item, none NaN, plus an optional offset per user."""
+
+    def __init__(self, scores: Array, offsets: Floats | None = None) -> None:
+        self.scores, self.n_items = scores.astype(np.float64), len(scores)
+        self.offsets = offsets
+
+    def dense(self, rows: Ints) -> Floats:
+        """Repeat the scores."""
+        items = np.broadcast_to(np.arange(self.n_items), (len(rows), self.n_items))
+        return self.pairs(rows[:, None], items)
+
+    def pairs(self, rows: Ints, items: Ints) -> Floats:
+        """Look the items up."""
+        scores = self.scores[items]
+        return scores if self.offsets is None else scores + self.offsets[rows]
+
+    def _select(self, items: Ints) -> Scores:
+        return SharedScores(np.append(self.scores, -np.inf)[items], self.offsets)
+
+    @cached_property
+    def _levels(self) -> tuple[Ints, Ints]:
+        """Each item's level, from 0 for the best, and the bounds of the levels."""
+        _, level, sizes = np.unique(
+            -self.scores, return_inverse=True, return_counts=True
+        )
+        return level, bounds_of(sizes)
+
+    def rank(self, query: Query) -> Ranked:
+        """Take each user's excluded items out of the common ranking."""
+        targets, excluded = query.targets, query.excluded
+        levels, bounds = self._levels
+        gone = np.sort(excluded.rows * len(bounds) + levels[excluded.items])
+        level = levels[targets.items]
+        keys = targets.rows * len(bounds) + level
+        first, last = np.searchsorted(gone, keys), np.searchsorted(gone, keys + 1)
+        above = bounds[level] - (first - excluded.bounds[targets.rows])
+        tied = bounds[level + 1] - bounds[level] - (last - first) - 1
+        lists = self._lists(query) if query.list_size else NO_PAIRS
+        return Ranked(above.astype(np.float64), tied, lists)
+
+    def _lists(self, query: Query) -> Pairs:
+        order = np.lexsort((-query.priority, -self.scores))
+        k = min(query.list_size, self.n_items)
+        sizes = np.minimum(k + query.excluded.sizes, self.n_items)
+        rows, items = np.repeat(np.arange(len(query)), sizes), order[ranges(0, sizes)]
+        kept = query.excluded.find(rows, items) < 0
+        rows, items = rows[kept], items[kept]
+        listed = ranges(0, np.bincount(rows)) < k
+        users, items = query.rows[rows[listed]], items[listed]
+        return Pairs(users, items, self.pairs(users, items))

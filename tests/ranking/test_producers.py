@@ -1,0 +1,226 @@
+"""Every producer of Placements and lists agrees with plain counting."""
+
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sklearn_receval._interactions.matrices import read_matrix
+from sklearn_receval._ranking import dense, factors, tiles
+from sklearn_receval._ranking.factors import FactorScores
+from sklearn_receval._ranking.pairs import rank_pairs
+from sklearn_receval._ranking.query import Pairs, Query, tie_priority
+from sklearn_receval._ranking.scores import (
+    FunctionScores,
+    MatrixScores,
+    PairScores,
+    RoutedScores,
+)
+from sklearn_receval._ranking.shared import SharedScores
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def random_query(rng, scores):
+    n_users, n_items = scores.shape
+    seen = rng.random(scores.shape) < rng.choice([0, 0.1, 0.9])
+    wanted = rng.random(scores.shape) < rng.choice([0.02, 0.3])
+    # Targets near the top are the ones that an early exit could get wrong.
+    wanted |= (scores >= np.sort(scores)[:, -min(4, n_items), None]) & (
+        rng.random(scores.shape) < 0.4
+    )
+    return Query(
+        np.arange(n_users),
+        read_matrix(wanted & ~seen, "targets")[0],
+        read_matrix(seen, "seen")[0],
+        depth=int(rng.choice([1, 2, 5, 10, n_items, n_items + 3])),
+        list_size=int(rng.choice([0, 0, 1, 3, 10, n_items + 3])),
+        priority=tie_priority(np.arange(n_items)),
+    )
+
+
+def assert_ranks(ranked, scores, query):
+    candidates = ~query.excluded.to_csr().toarray()
+    rows, items = query.targets.rows, query.targets.items
+    own = scores[rows, items][:, None]
+    above = ((scores[rows] > own) & candidates[rows]).sum(axis=1)
+    tied = ((scores[rows] == own) & candidates[rows]).sum(axis=1) - 1
+    placed = above < query.depth
+    np.testing.assert_array_equal(ranked.above < query.depth, placed)
+    np.testing.assert_array_equal(ranked.above[placed], above[placed])
+    np.testing.assert_array_equal(ranked.tied[placed], tied[placed])
+    expected = [
+        (row, item, scores[row, item])
+        for row in range(len(scores))
+        for item in sorted(
+            np.flatnonzero(candidates[row]),
+            key=lambda item: (scores[row, item], query.priority[item]),
+            reverse=True,
+        )[: query.list_size]
+    ]
+    assert list(zip(*ranked.lists, strict=True)) == expected
+
+
+def random_scores(rng):
+    shape = rng.integers(1, 9), rng.choice([1, 2, 7, 53, 240, 1013])
+    levels = [
+        [0.0],
+        [-1.0, 0.0, -0.0, 2.0],
+        [-np.inf, -np.inf, 1.0, np.inf],
+        [0.0] * 200 + list(range(5)),
+        rng.normal(size=5000),
+    ][rng.integers(5)]
+    return rng.choice(levels, shape)
+
+
+def as_pairs(scores, query):
+    rows, items = np.nonzero(~query.excluded.to_csr().toarray())
+    return rank_pairs(Pairs(rows, items, scores[rows, items]), query)
+
+
+def routed(scores):
+    marks = np.arange(len(scores)) % 3 == 0
+    first, second = (np.where(m[:, None], scores, np.nan) for m in (marks, ~marks))
+    return RoutedScores(marks, MatrixScores(first, "a"), MatrixScores(second, "b"))
+
+
+SOURCES = {
+    "array": lambda s: MatrixScores(s, "scores"),
+    "torch": lambda s: MatrixScores(torch.tensor(s), "scores"),
+    "function": lambda s: FunctionScores(lambda rows: s[rows], s.shape[1]),
+    "predictions": lambda s: PairScores(lambda rows, items: s[rows, items], s.shape[1]),
+    "routed": routed,
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@given(seed=seeds, block_cells=st.sampled_from([1, 500, 2**20]))
+def test_sources(source, seed, block_cells):
+    rng = np.random.default_rng(seed)
+    scores = random_scores(rng)
+    made = SOURCES[source](scores.copy())
+    if rng.random() < 0.5:
+        columns = rng.integers(-1, scores.shape[1], scores.shape[1] + 2)
+        made = made.select(columns)
+        scores = np.where(columns < 0, -np.inf, scores[:, columns])
+    made.block_cells = block_cells
+    query = random_query(rng, scores)
+    with mock.patch.object(dense, "_GROUP_SIZE", int(rng.choice([2, 3, 10]))):
+        assert_ranks(made.rank(query), scores, query)
+    rows, items = (rng.integers(n, size=30) for n in scores.shape)
+    np.testing.assert_array_equal(made.pairs(rows, items), scores[rows, items])
+
+
+@given(seed=seeds)
+def test_pairs(seed):
+    rng = np.random.default_rng(seed)
+    scores = random_scores(rng)
+    query = random_query(rng, scores)
+    assert_ranks(as_pairs(scores, query), scores, query)
+
+
+@given(seed=seeds)
+def test_shared_scores(seed):
+    rng = np.random.default_rng(seed)
+    scores = random_scores(rng)
+    scores[:] = scores[0]
+    query = random_query(rng, scores)
+    assert_ranks(SharedScores(scores[0]).rank(query), scores, query)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int64", "uint64", "float16"])
+@given(seed=seeds)
+def test_dtypes_keep_their_order(dtype, seed):
+    rng = np.random.default_rng(seed)
+    levels = [0, 1]
+    if "int" in dtype:
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        levels = [low, low + 1, 5, high - 1, high]
+    scores = rng.choice(np.array(levels, dtype=dtype), (4, rng.choice([6, 300])))
+    query = random_query(rng, scores)
+    assert_ranks(MatrixScores(scores, "scores").rank(query), scores, query)
+    assert_ranks(as_pairs(scores, query), scores, query)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "int32", "bool"])
+@given(seed=seeds)
+def test_tensors_are_ranked_as_they_are_and_left_alone(dtype, seed):
+    rng = np.random.default_rng(seed)
+    tensor = torch.tensor(random_scores(rng).clip(-9, 9)).to(getattr(torch, dtype))
+    scores = tensor.double().numpy()
+    query = random_query(rng, scores)
+    assert_ranks(MatrixScores(tensor, "scores").rank(query), scores, query)
+    np.testing.assert_array_equal(tensor.double(), scores)
+
+
+def random_factors(rng, kind, dtype):
+    n_users, n_items = rng.integers(1, 20), rng.choice([3, 45, 130, 700])
+    n_factors = rng.choice([1, 2, 5, 33])
+    users = rng.normal(size=(n_users, n_factors))
+    items = rng.normal(size=(n_items, n_factors)) * rng.lognormal(size=(n_items, 1))
+    twins = rng.integers(rng.choice([2, 10, n_items]), size=n_items) % n_items
+    info = np.finfo(dtype)
+    if kind == "duplicates":
+        items = items[twins]
+    elif kind == "near ties":
+        items = items[twins] * (1 + info.eps * rng.integers(-2, 3, items.shape))
+    elif kind == "zeros":
+        users[rng.random(n_users) < 0.3] = 0
+        items[rng.random(n_items) < 0.9] = 0
+    elif kind == "negative":
+        users, items = -np.abs(users), np.abs(items)
+    elif kind == "parallel":  # the norms' bound is met exactly
+        users, items = np.abs(users[:, :1]) * users[0], items[twins, :1] * users[0]
+    elif kind == "whole":
+        users, items = users.round(), items.round()
+    elif kind == "tenths":
+        users, items = users.round(1), items.round(1)
+    elif kind == "scales":
+        scales = float(info.max) ** np.array([-0.9, -0.55, -0.3, 0, 0.3, 0.45])
+        users *= rng.choice(rng.choice(scales, 2), (n_users, 1))
+        items *= rng.choice(rng.choice(scales, 2), (n_items, 1))
+    elif kind == "huge":
+        users, items = users * float(info.max) ** 0.7, items * 1e-3 * 1e30
+    return users.astype(dtype), items.astype(dtype)
+
+
+KINDS = "plain,duplicates,near ties,zeros,negative,parallel,whole,tenths,scales,huge"
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", KINDS.split(","))
+@given(seed=seeds)
+def test_early_exits_never_change_a_result(kind, dtype, seed):
+    rng = np.random.default_rng(seed)
+    users, items = random_factors(rng, kind, dtype)
+    biases = [None, None, [-1.5, 0.1, 2], [0, -np.inf], [1, -np.inf, np.inf]]
+    bias = biases[rng.integers(len(biases))]
+    bias = bias and rng.choice(np.array(bias, dtype), len(items))
+    source = FactorScores(users, items, bias)
+    rows, columns = np.indices((len(users), len(items))).reshape(2, -1)
+    with (
+        np.errstate(over="ignore", invalid="ignore"),
+        mock.patch.object(tiles, "_FIRST_WIDTH", int(rng.choice([1, 16]))),
+        mock.patch.object(factors, "BLOCK_USERS", int(rng.choice([1, 7, 100]))),
+    ):
+        scores = source.dense(np.arange(len(users)))
+        query = random_query(rng, scores)
+        assert_ranks(source.rank(query), scores, query)
+        shallow = replace(query, depth=1 + len(items) // 30, list_size=0)
+        assert_ranks(source.rank(shallow), scores, shallow)
+        few = rng.choice(len(rows), 5)
+        np.testing.assert_array_equal(source.pairs(rows[few], columns[few]), scores.flat[few])
+
+    exact = users.astype(np.longdouble) @ items.astype(np.longdouble).T
+    scale = np.abs(users).astype(np.longdouble) @ np.abs(items).T + 1e-280
+    finite = slice(None) if bias is None else np.isfinite(bias)
+    offset = 0 if bias is None else bias[finite]
+    error = np.abs(scores[:, finite] - exact[:, finite] - offset)
+    assert (error <= 1e-13 * (scale[:, finite] + np.abs(offset))).all()
+    if bias is None:
+        _, first, twin = np.unique(items, axis=0, return_index=True, return_inverse=True)
+        np.testing.assert_array_equal(scores, scores[:, first[twin.ravel()]])
