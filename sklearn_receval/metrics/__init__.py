@@ -1,0 +1,42 @@
+"""Metrics as plain functions, and the means to write your own."""
+
+from sklearn_receval._ranking.placements import Placements
+from sklearn_receval.metrics import _beyond_accuracy  # noqa: F401 (registers its specs)
+from sklearn_receval.metrics._correlation import kendall, spearman
+from sklearn_receval.metrics._curves import precision_recall_curve, roc_curve
+from sklearn_receval.metrics._errors import mae, mse, rmse
+from sklearn_receval.metrics._first_hit import hit_rate, mrr
+from sklearn_receval.metrics._gains import arhr, dcg, ndcg, r_score
+from sklearn_receval.metrics._hits import (
+    average_precision,
+    f1,
+    precision,
+    r_precision,
+    recall,
+    roc_auc,
+)
+from sklearn_receval.metrics._ranking_metric import ranking_metric
+
+__all__ = [
+    "Placements",
+    "arhr",
+    "average_precision",
+    "dcg",
+    "f1",
+    "hit_rate",
+    "kendall",
+    "mae",
+    "mrr",
+    "mse",
+    "ndcg",
+    "precision",
+    "precision_recall_curve",
+    "r_precision",
+    "r_score",
+    "ranking_metric",
+    "recall",
+    "rmse",
+    "roc_auc",
+    "roc_curve",
+    "spearman",
+]

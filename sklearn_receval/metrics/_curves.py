@@ -1,0 +1,129 @@
+"""Mean curves over users, as the list grows."""
+
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._ranking.placements import Placements
+from sklearn_receval._utils.checks import check_int
+from sklearn_receval._utils.typing import Bools, Floats, Ints
+from sklearn_receval.metrics._arrays import place_arrays
+from sklearn_receval.metrics._ranking_metric import no_user_error
+from sklearn_receval.metrics._spec import FULL_DEPTH
+
+
+def roc_curve(
+    y_true: Any, y_score: Any, max_k: int | None = None
+) -> tuple[Floats, Floats, Ints]:
+    """Compute the mean false and true positive rates of the top k, for each k.
+
+    Users with no target, or nothing but targets, are left out.
+
+    Parameters
+    ----------
+    y_true : array-like or sparse matrix of shape (n_users, n_items)
+        The targets are the cells above 0. A 1-D array is one user.
+    y_score : array-like or tensor of shape (n_users, n_items)
+        Higher scores rank first. Ties give the mean over all their orders.
+    max_k : int, default=None
+        The longest list; by default, and at most, all items.
+
+    Returns
+    -------
+    fpr, tpr, k : ndarray of shape (max_k + 1,)
+        The rates and the list lengths, from 0.
+
+    Examples
+    --------
+    >>> from sklearn_receval.metrics import roc_curve
+    >>> roc_curve([0, 1, 0], [3, 2, 1])
+    (array([0. , 0.5, 0.5, 1. ]), array([0., 0., 1., 1.]), array([0, 1, 2, 3]))
+    """
+    return roc_points(place_arrays(y_true, y_score, check_max_k(max_k)), max_k)
+
+
+def precision_recall_curve(
+    y_true: Any, y_score: Any, max_k: int | None = None
+) -> tuple[Floats, Floats, Ints]:
+    """Compute the mean precision and recall of the top k, for each k.
+
+    Parameters
+    ----------
+    y_true : array-like or sparse matrix of shape (n_users, n_items)
+        The targets are the cells above 0. A 1-D array is one user.
+    y_score : array-like or tensor of shape (n_users, n_items)
+        Higher scores rank first. Ties give the mean over all their orders.
+    max_k : int, default=None
+        The longest list; by default, and at most, all items.
+
+    Returns
+    -------
+    precision, recall, k : ndarray of shape (max_k,)
+        The means over the users who have a target, and the list lengths, from 1.
+
+    Examples
+    --------
+    >>> from sklearn_receval.metrics import precision_recall_curve
+    >>> precision_recall_curve([0, 1, 0], [3, 2, 1], max_k=2)
+    (array([0. , 0.5]), array([0., 1.]), array([1, 2]))
+    """
+    placements = place_arrays(y_true, y_score, check_max_k(max_k))
+    return precision_recall_points(placements, max_k)
+
+
+def check_max_k(max_k: int | None) -> int:
+    """Return the depth that a curve needs."""
+    return (
+        FULL_DEPTH
+        if max_k is None
+        else min(check_int("max_k", max_k, low=1), FULL_DEPTH)
+    )
+
+
+def roc_points(
+    placements: Placements, max_k: int | None, n_unreachable: Ints | int = 0
+) -> tuple[Floats, Floats, Ints]:
+    """Return the ROC curve, given how many of each user's targets are no candidates."""
+    k = _lengths(placements, max_k)
+    n_others = placements.n_candidates - (placements.n_targets - n_unreachable)
+    users = (placements.n_targets > 0) & (n_others > 0)
+    if not users.any():
+        raise no_user_error("The ROC curve")
+    tpr = _mean_hits(placements, _weights(users, placements.n_targets), k)
+    weights = _weights(users, n_others)
+    # A user's list stops growing when their candidates run out.
+    growing = weights.sum() - np.bincount(placements.n_candidates, weights).cumsum()
+    fpr = np.append(0, growing[: len(k) - 1].cumsum()) - _mean_hits(
+        placements, weights, k
+    )
+    return np.maximum.accumulate(fpr.clip(0, 1)), tpr.clip(max=1), k
+
+
+def precision_recall_points(
+    placements: Placements, max_k: int | None
+) -> tuple[Floats, Floats, Ints]:
+    """Return the precision-recall curve."""
+    k, users = _lengths(placements, max_k), placements.n_targets > 0
+    hits = _mean_hits(placements, users / users.sum(), k)
+    recall = _mean_hits(placements, _weights(users, placements.n_targets), k)
+    return (hits[1:] / k[1:]).clip(max=1), recall[1:].clip(max=1), k[1:]
+
+
+def _lengths(placements: Placements, max_k: int | None) -> Ints:
+    return np.arange(min(check_max_k(max_k), placements.n_candidates.max()) + 1)
+
+
+def _weights(users: Bools, denominators: Ints) -> Floats:
+    weights: Floats = users / denominators.clip(min=1) / users.sum()
+    return weights
+
+
+def _mean_hits(placements: Placements, weights: Floats, k: Ints) -> Floats:
+    """Return the weighted sum over users of the expected hits in the top `k`."""
+    placed = placements.placed
+    # Each rank in a target's tie brings an equal part of a hit.
+    part = weights[placed.user] / (placed.tied + 1)
+    start = placed.above.astype(np.intp)
+    steps = np.bincount(start + 1, part, len(k))[: len(k)].astype(np.float64)
+    steps -= np.bincount(start + placed.tied + 2, part, len(k))[: len(k)]
+    return np.cumsum(np.cumsum(steps).clip(min=0))

@@ -1,0 +1,168 @@
+"""Metrics that add up each hit's gain, discounted by its rank."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from sklearn_receval._ranking.placements import Placements
+from sklearn_receval._utils.typing import Floats
+from sklearn_receval.metrics._ranking_metric import ranking_metric
+from sklearn_receval.metrics._registry import Positive
+
+Gain: TypeAlias = Literal["linear", "binary", "exponential"]
+Curve: TypeAlias = Callable[[Floats], Floats]
+
+# Leaves room to add up the gains of any number of targets.
+_MAX_GAIN = 1e290
+_GAINS: dict[str, Curve] = {
+    "linear": np.positive,
+    "binary": np.ones_like,
+    "exponential": lambda value: np.exp2(value) - 1,
+}
+
+
+def _checked_gain(placements: Placements, gain: str) -> Curve:
+    for value in placements.value.min(initial=0), placements.value.max(initial=0):
+        with np.errstate(over="ignore"):
+            worth = _GAINS[gain](value)
+        if not 0 <= worth <= _MAX_GAIN:
+            raise ValueError(
+                f"A target's y={value} has the {gain} gain {worth}, which "
+                f"{'is negative' if worth < 0 else 'overflows'}. Use gain=binary, "
+                "or change y or the threshold."
+            )
+    return _GAINS[gain]
+
+
+def _total(
+    placements: Placements, gain: Curve, discount: Curve, k: int | None
+) -> Floats:
+    placed = placements.placed
+    return placed.sum(gain(placed.value) * placed.expect(discount, k))
+
+
+def _share_of_ideal(
+    placements: Placements, gain: Curve, discount: Curve, k: int | None
+) -> Floats:
+    total, ideal = _total(placements, gain, discount, k), placements.ideal
+    best = ideal.sum(gain(ideal.value) * ideal.expect(discount, k))
+    share: Floats = np.divide(total, best, out=np.zeros_like(total), where=best > 0)
+    return share.clip(max=1)
+
+
+def _log_discount(rank: Floats) -> Floats:
+    return 1 / np.log2(rank + 1)
+
+
+@ranking_metric
+def dcg(
+    placements: Placements, k: int | None = None, *, gain: Gain = "linear"
+) -> Floats:
+    """Compute the discounted cumulative gain, the sum of gain / log2(rank + 1).
+
+    Parameters
+    ----------
+    {arrays}
+    {k}
+    gain : {"linear", "binary", "exponential"}, default="linear"
+        A target is worth its `y`, 1, or ``2**y - 1``.
+
+    {returns}
+
+    Examples
+    --------
+    >>> from sklearn_receval.metrics import dcg
+    >>> dcg([3, 0, 2], [3, 2, 1])
+    4.0
+    """
+    return _total(placements, _checked_gain(placements, gain), _log_discount, k)
+
+
+@ranking_metric
+def ndcg(
+    placements: Placements, k: int | None = None, *, gain: Gain = "linear"
+) -> Floats:
+    """Compute the DCG as a share of that of the best order of the user's targets.
+
+    Parameters
+    ----------
+    {arrays}
+    {k}
+    gain : {"linear", "binary", "exponential"}, default="linear"
+        A target is worth its `y`, 1, or ``2**y - 1``.
+
+    {returns}
+
+    Examples
+    --------
+    >>> from sklearn_receval.metrics import ndcg
+    >>> ndcg([[0, 0, 1], [1, 0, 0]], [[3, 2, 1], [3, 2, 1]], k=10)
+    0.75
+    """
+    return _share_of_ideal(
+        placements, _checked_gain(placements, gain), _log_discount, k
+    )
+
+
+@ranking_metric
+def arhr(
+    placements: Placements, k: int | None = None, *, gain: Gain = "linear"
+) -> Floats:
+    """Compute the average reciprocal hit rank, the sum of gain / rank over all hits.
+
+    Parameters
+    ----------
+    {arrays}
+    {k}
+    gain : {"linear", "binary", "exponential"}, default="linear"
+        A target is worth its `y`, 1, or ``2**y - 1``.
+
+    {returns}
+
+    Examples
+    --------
+    >>> from sklearn_receval.metrics import arhr
+    >>> arhr([0, 4, 0, 2], [4, 3, 2, 1], k=4)
+    2.5
+    """
+    return _total(placements, _checked_gain(placements, gain), np.reciprocal, k)
+
+
+@ranking_metric
+def r_score(
+    placements: Placements,
+    k: int | None = None,
+    *,
+    half_life: Positive = 5,
+    neutral: float = 0,
+    normalize: bool = False,
+) -> Floats:
+    """Compute the R-score, in which a hit's worth halves every `half_life` ranks.
+
+    Parameters
+    ----------
+    {arrays}
+    {k}
+    half_life : float, default=5
+        How many ranks below the first a hit is worth half.
+    neutral : float, default=0
+        A target is worth what its `y` has above this.
+    normalize : bool, default=False
+        Whether to divide by the R-score of the best order.
+
+    {returns}
+
+    Examples
+    --------
+    >>> from sklearn_receval.metrics import r_score
+    >>> r_score([5, 2, 4], [3, 2, 1], half_life=2, neutral=3)
+    2.5
+    """
+    measure = _share_of_ideal if normalize else _total
+    return measure(
+        placements,
+        lambda value: (value - neutral).clip(min=0),
+        lambda rank: np.exp2((1 - rank) / half_life),
+        k,
+    )

@@ -1,0 +1,78 @@
+"""What each metric reads, which options it takes, and the names that it goes by."""
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin
+
+from sklearn_receval._utils.checks import check_choice, check_real, suggest
+
+#: "slates" are one user's true values and scores, for a plain f(y_true, y_score).
+Reads: TypeAlias = Literal["placements", "slates", "rows", "lists", "exposure"]
+MetricFunction: TypeAlias = Callable[..., Any]
+
+Positive: TypeAlias = Annotated[float, "positive"]
+
+REGISTRY: dict[str, MetricFunction] = {}
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric's definition.
+
+    `compute` takes what the metric reads, then `k` if there is a cutoff, and options.
+    Its signature declares them: `k` without a default is required, and an option
+    annotated with a `Literal` is limited to those values.
+    """
+
+    name: str
+    compute: MetricFunction
+    reads: Reads
+    greater_is_better: bool = True
+    #: Whether the size of y matters, beyond being a target.
+    graded: bool = True
+
+    @property
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        """The cutoff and the options."""
+        return dict(list(inspect.signature(self.compute).parameters.items())[1:])
+
+    def check_option(self, name: str, value: Any) -> Any:
+        """Return `value` if it suits the option."""
+        options = {n: p for n, p in self.parameters.items() if n != "k"}
+        if name not in options:
+            known = [*options, *(["targets"] if self.reads == "placements" else [])]
+            raise ValueError(
+                f"{self.name} has no option {name!r}; its options are {known}."
+                + (suggest(name, known) or " A cutoff is written @k." * (name == "k"))
+            )
+        option, label = options[name], f"The option {name} of {self.name}"
+        if get_origin(option.annotation) is Literal:
+            check_choice(label, value, get_args(option.annotation))
+        elif option.annotation == Positive:
+            return check_real(label, value, low=0, strict=True)
+        elif option.annotation is float:
+            return check_real(label, value)
+        elif isinstance(option.default, bool) and value not in (True, False):
+            raise ValueError(f"{label} must be true or false, got {value!r}.")
+        return value
+
+
+def register(function: MetricFunction, metric: Metric, aliases: Sequence[str]) -> None:
+    """Attach `metric` to its public function, and let specs name it."""
+    function._metric = metric  # type: ignore[attr-defined]
+    for name in map(str.lower, (metric.name, *aliases)):
+        if not re.fullmatch(r"[a-z_][a-z0-9_]*", name) or name.startswith("neg_"):
+            raise ValueError(
+                f"{name!r} can't be a metric's name. Pass name= with letters, digits "
+                "and underscores, not starting with neg_."
+            )
+        if name in REGISTRY and REGISTRY[name].__module__.startswith(__package__):
+            raise ValueError(f"{name!r} is a built-in metric. Pass another name=.")
+        REGISTRY[name] = function
+
+
+def metric_of(function: Any) -> Metric | None:
+    """Return the definition behind one of our metric functions."""
+    return getattr(function, "_metric", None)
