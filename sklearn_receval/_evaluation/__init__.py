@@ -1,0 +1,1 @@
+"""The protocol: who is scored, on which targets and against which candidates."""

@@ -1,0 +1,211 @@
+"""Measure a block of users against the whole catalogue or against given pairs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sklearn_receval._evaluation.task import Task
+from sklearn_receval._interactions.ids import hash_ids
+from sklearn_receval._interactions.sets import ItemSets
+from sklearn_receval._ranking.pairs import rank_pairs
+from sklearn_receval._ranking.placements import Placements
+from sklearn_receval._ranking.query import Pairs, Query, Ranked, tie_priority
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._utils.groups import blocks, weighted_blocks
+from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
+from sklearn_receval.metrics._spec import Spec
+
+BLOCK_COST = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The metrics to compute, and how much of the ranking they need."""
+
+    placement_specs: Sequence[Spec]
+    slate_specs: Sequence[Spec]
+    depth: int
+    list_size: int
+    priority: Ints
+    #: A hash of each item, if the results are to carry fingerprints.
+    hashes: Array | None
+    keep_placements: bool = False
+
+    @classmethod
+    def of(cls, specs: Sequence[Spec], task: Task, *, fingerprints: bool) -> "Request":
+        """Ask for no more than the specs need."""
+        placing = [spec for spec in specs if spec.metric.reads == "placements"]
+        listing = [spec for spec in specs if spec.metric.reads in ("lists", "exposure")]
+        most_targets = int(task.targets.sizes.max(initial=0))
+        depth = max((spec.depth(most_targets) for spec in placing), default=0)
+        list_size = max((spec.k or 0 for spec in listing), default=0)
+        return cls(
+            placing,
+            [spec for spec in specs if spec.metric.reads == "slates"],
+            min(depth, task.n_rankable),
+            min(list_size, task.n_rankable),
+            tie_priority(task.items[: task.n_rankable if list_size else 0]),
+            hash_ids(task.items) if fingerprints else None,
+        )
+
+
+class Outcome(NamedTuple):
+    """The results of a block of users."""
+
+    values: dict[str, Floats]
+    lists: Pairs
+    #: One per user.
+    n_candidates: Ints
+    n_unreachable: Ints
+    fingerprint: Array | None
+    placements: Placements | None = None
+
+
+class Candidates(ABC):
+    """What the targets are ranked against."""
+
+    thread_safe = True
+
+    @abstractmethod
+    def measure(self, task: Task, request: Request) -> Outcome:
+        """Score a block of users."""
+
+    def work(self, task: Task, request: Request, n_workers: int) -> list[slice]:
+        """Cut the users into blocks of bounded memory, a few for each worker."""
+        costs = self._costs(task, request) + task.targets.sizes * 4
+        share = costs.sum() // (4 * n_workers) if n_workers > 1 else BLOCK_COST
+        return weighted_blocks(
+            costs, int(np.clip(share, self._least_cost(request), BLOCK_COST))
+        )
+
+    @abstractmethod
+    def _costs(self, task: Task, request: Request) -> Ints:
+        """Return about how many numbers each user takes to rank."""
+
+    def _least_cost(self, request: Request) -> int:
+        """Return the cost below which a block isn't worth a worker."""
+        return BLOCK_COST // 8
+
+
+class AllItems(Candidates):
+    """Every rankable item that the user has not excluded."""
+
+    def __init__(self, scores: Scores) -> None:
+        self.scores, self.thread_safe = scores, scores.thread_safe
+
+    def _costs(self, task: Task, request: Request) -> Ints:
+        return task.history.sizes.astype(np.int64) + 64 + 4 * request.list_size
+
+    def _least_cost(self, request: Request) -> int:
+        return min(
+            BLOCK_COST // 4, 2**31 // self.scores.n_items // min(request.depth + 1, 16)
+        )
+
+    def measure(self, task: Task, request: Request) -> Outcome:
+        """Score a block of users."""
+        targets, excluded = task.targets.narrow(task.n_rankable), task.excluded
+        ranked = Ranked.nowhere(task.targets.size)
+        if request.depth or request.list_size:
+            asked = (task.targets if request.list_size else targets).sizes > 0
+            part = _query(task, targets, request).only(asked, self.scores.rank)
+            ranked.above[task.rankable], ranked.tied[task.rankable] = part[:2]
+            ranked = ranked._replace(lists=part.lists)
+        fingerprint = None
+        if (hashes := request.hashes) is not None:
+            everything = hashes[: task.n_rankable].sum()
+            fingerprint = everything - excluded.total(hashes[excluded.items])
+        n_candidates = task.n_rankable - excluded.sizes.astype(np.int64)
+        n_unreachable = task.targets.sizes - targets.sizes
+        counted = Outcome({}, ranked.lists, n_candidates, n_unreachable, fingerprint)
+        return _scored(counted, task, ranked, self._slates(task), request)
+
+    def _slates(self, task: Task) -> Iterator[Pairs]:
+        asked = np.flatnonzero(task.targets.sizes)
+        for block in blocks(len(asked), self.scores.block_rows):
+            users = asked[block]
+            rows, items = np.nonzero(~task.excluded.take(users).to_csr().toarray())
+            pairs = Pairs(task.rows[users[rows]], items, rows)
+            pairs = pairs._replace(scores=self.scores.pairs(pairs.rows, items)).check()
+            yield pairs._replace(rows=users[rows])
+
+
+class OfferedPairs(Candidates):
+    """Scored pairs; user `u` has those from ``bounds[u]`` to ``bounds[u + 1]``."""
+
+    def __init__(self, bounds: Ints, items: Ints, scores: Array) -> None:
+        self.bounds, self.items, self.scores = bounds, items, scores
+
+    def _costs(self, task: Task, request: Request) -> Ints:
+        return np.diff(self.bounds).astype(np.int64) * 4 + 16
+
+    def measure(self, task: Task, request: Request) -> Outcome:
+        """Score a block of users."""
+        bounds = self.bounds[task.rows[0] : task.rows[-1] + 2]
+        own = slice(bounds[0], bounds[-1])
+        rows = np.repeat(np.arange(len(task)), np.diff(bounds))
+        pairs = Pairs(rows, self.items[own], self.scores[own])
+        if task.excluded.size:
+            pairs = pairs.take(task.excluded.find(pairs.rows, pairs.items) < 0)
+        ranked = rank_pairs(pairs, _query(task, task.targets, request))
+        bounds = np.searchsorted(pairs.rows, np.arange(len(task) + 1))
+        offered = ItemSets(bounds, pairs.items, task.n_rankable)
+        hashes = request.hashes
+        fingerprint = None if hashes is None else offered.total(hashes[pairs.items])
+        n_unreachable = task.targets.total(ranked.above == np.inf)
+        counted = Outcome({}, ranked.lists, offered.sizes, n_unreachable, fingerprint)
+        return _scored(counted, task, ranked, [pairs], request)
+
+
+def _query(task: Task, targets: ItemSets, request: Request) -> Query:
+    query = Query(task.rows, targets, task.excluded, request.depth)
+    return replace(query, list_size=request.list_size, priority=request.priority)
+
+
+def _scored(
+    outcome: Outcome,
+    task: Task,
+    ranked: Ranked,
+    slates: Iterable[Pairs],
+    request: Request,
+) -> Outcome:
+    """Fill in the metrics' values."""
+    targets, (above, tied, _) = task.targets, ranked
+    placements = Placements.cut(
+        targets.rows, task.values, above, tied, outcome.n_candidates, request.depth
+    )
+    values = {
+        s.key: s.per_user(placements, task.repeat) for s in request.placement_specs
+    }
+    if request.slate_specs:
+        values |= score_slates(request.slate_specs, slates, targets, task.values)
+    kept = placements if request.keep_placements else None
+    return outcome._replace(values=values, placements=kept)
+
+
+def score_slates(
+    specs: Sequence[Spec], slates: Iterable[Pairs], targets: ItemSets, values: Array
+) -> dict[str, Floats]:
+    """Call users' own ``f(y_true, y_score)`` on each row's candidates.
+
+    A target that is no candidate comes last, below the lowest score. A row without
+    candidates scores 0.
+    """
+    results = {spec.key: np.where(targets.sizes > 0, 0.0, np.nan) for spec in specs}
+    for pairs in slates:
+        bounds = np.searchsorted(pairs.rows, np.arange(len(targets) + 1))
+        entries = targets.find(pairs.rows, pairs.items)
+        truth = np.append(values, 0.0)[entries]
+        missed: Bools = np.ones(targets.size, dtype=bool)
+        missed[entries[entries >= 0]] = False
+        # The function takes one user at a time, so this loop can't be avoided.
+        for row in np.flatnonzero((np.diff(bounds) > 0) & (targets.sizes > 0)):
+            own, span = slice(*bounds[row : row + 2]), targets.span(slice(row, row + 1))
+            misses, scores = values[span][missed[span]], pairs.scores[own]
+            bottom = np.full(len(misses), scores.min() - np.abs(scores.min()) - 1.0)
+            slate = np.append(truth[own], misses), np.append(scores, bottom)
+            for spec in specs:
+                results[spec.key][row] = spec.compute(slate)
+    return results

@@ -1,0 +1,258 @@
+"""The result of an evaluation."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._evaluation.showing import Pooled
+from sklearn_receval._interactions.columns import is_missing
+from sklearn_receval._interactions.frames import make_frame
+from sklearn_receval._interactions.ids import check_same_type, code_ids, locate
+from sklearn_receval._utils.checks import check_confidence, suggest
+from sklearn_receval._utils.groups import bounds_of, stable_order
+from sklearn_receval._utils.statistics import linearize_ratio, t_interval
+from sklearn_receval._utils.typing import Array, Floats, Ints
+from sklearn_receval.metrics._rows import PerUser
+
+_COUNTS = (
+    "scored_users",
+    "cold_users",
+    "users_without_list",
+    "targets",
+    "seen_targets",
+    "unreachable_targets",
+)
+
+
+@dataclass(eq=False)
+class Findings:
+    """All that is known of each user, from which any group's figures follow."""
+
+    users: Array
+    tallies: dict[str, Array]
+    columns: dict[str, PerUser | Pooled] = field(default_factory=dict)
+    #: Hashes of each user's "test rows", "targets" and "candidates", where they apply.
+    fingerprints: dict[str, Array] = field(default_factory=dict)
+    #: The kind of candidates, if anything was ranked.
+    candidates: Any = None
+    greater_is_better: dict[str, bool] = field(default_factory=dict)
+    library: str | None = None
+
+    @classmethod
+    def blank(cls, users: Array) -> "Findings":
+        """Know nothing yet."""
+        return cls(users, {name: np.zeros(len(users), dtype=bool) for name in _COUNTS})
+
+    def take(self, rows: Ints) -> "Findings":
+        """Keep some users."""
+        return replace(
+            self,
+            users=self.users[rows],
+            tallies={name: values[rows] for name, values in self.tallies.items()},
+            columns={key: column.take(rows) for key, column in self.columns.items()},
+            fingerprints={name: v[rows] for name, v in self.fingerprints.items()},
+        )
+
+    @staticmethod
+    def stack(parts: Sequence["Findings"]) -> "Findings":
+        """Put the users of several parts one after the other."""
+
+        def join(mappings: list[dict[str, Any]], stack: Any) -> dict[str, Any]:
+            return {key: stack([each[key] for each in mappings]) for key in mappings[0]}
+
+        return replace(
+            parts[0],
+            users=np.concatenate([part.users for part in parts]),
+            tallies=join([part.tallies for part in parts], np.concatenate),
+            columns=join([part.columns for part in parts], lambda c: c[0].stack(c)),
+            fingerprints=join([part.fingerprints for part in parts], np.concatenate),
+        )
+
+    def per_user(self, spec: str) -> PerUser:
+        """Return the per-user values behind a figure."""
+        if spec not in self.columns:
+            raise ValueError(
+                f"{spec!r} was not evaluated; the results are {list(self.columns)}."
+                + suggest(spec, self.columns)
+            )
+        column = self.columns[spec]
+        if isinstance(column, Pooled):
+            raise ValueError(
+                f"{spec} describes all lists together, so it has no per-user values "
+                "to base an interval or a test on. Read its figure from scores."
+            )
+        return column
+
+
+class Evaluation:
+    """The figures of one model on one test set, with the per-user values behind them.
+
+    The `evaluate` functions return it.
+
+    Attributes
+    ----------
+    scores : dict of str to float
+        The figure of each spec.
+    users : ndarray
+        The test users' ids, sorted; for matrices, every row.
+    per_user : dict of str to ndarray
+        Each spec's values, aligned with `users`; NaN where a user was left out.
+        Metrics of all lists together, such as coverage, have none.
+    counts : dict of str to int
+        ``test_users``, ``scored_users``, ``cold_users``, ``users_without_list``,
+        ``targets`` (those scored), ``seen_targets`` (in their user's history, whether
+        dropped or scored) and ``unreachable_targets`` (scored as misses).
+
+    Examples
+    --------
+    >>> from sklearn_receval import evaluate_lists
+    >>> lists = {"u1": ["a", "b"], "u2": ["b", "a"]}
+    >>> result = evaluate_lists(lists, [("u1", "a"), ("u2", "a")], metrics=["mrr"])
+    >>> result
+    Evaluation of 2 test users
+      mrr  0.7500
+      scored_users=2, targets=2
+    >>> result.per_user["mrr"]
+    array([1. , 0.5])
+    >>> result.by({"u1": "new", "u2": "loyal"})["loyal"].scores
+    {'mrr': 0.5}
+    """
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings, columns = findings, findings.columns
+        self.users = findings.users
+        self.scores = {key: column.figure for key, column in columns.items()}
+        self.per_user: dict[str, Floats] = {
+            key: column.values
+            for key, column in columns.items()
+            if isinstance(column, PerUser)
+        }
+        totals = {name: int(values.sum()) for name, values in findings.tallies.items()}
+        self.counts = {"test_users": len(self.users)} | totals
+
+    def __repr__(self) -> str:
+        width = max(map(len, self.scores))
+        scores = (f"{key:{width}}  {score:.4f}" for key, score in self.scores.items())
+        counts = (
+            f"{name}={self.counts[name]}" for name in _COUNTS if self.counts[name]
+        )
+        title = f"Evaluation of {len(self.users)} test users"
+        return "\n  ".join([title, *scores, ", ".join(counts)])
+
+    def interval(self, spec: str, confidence: float = 0.95) -> tuple[float, float]:
+        """Return a confidence interval of a figure, over the sampling of users.
+
+        Parameters
+        ----------
+        spec : str
+            A key of `per_user`.
+        confidence : float, default=0.95
+            How often such intervals cover the figure of all possible users.
+
+        Returns
+        -------
+        low, high : float
+            Student's interval, with each user as one sample; unbounded for one user.
+        """
+        confidence = check_confidence(confidence)
+        values, weights, power = self._findings.per_user(spec)
+        counted = ~np.isnan(values) & (weights > 0)
+        if not counted.any():
+            return np.nan, np.nan
+        weights = weights[counted]
+        mean, influence = linearize_ratio(weights * values[counted] ** power, weights)
+        _, low, high = t_interval(mean, influence, confidence)
+        return (low, high) if power == 1 else (max(low, 0) ** 0.5, high**0.5)
+
+    def by(self, groups: Mapping[Any, Hashable]) -> dict[Hashable, "Evaluation"]:
+        """Split the results by segment of users.
+
+        Parameters
+        ----------
+        groups : mapping or pandas Series
+            Gives the segment of each user id. Other users go under None.
+
+        Returns
+        -------
+        dict of segment to Evaluation
+            The segments that have a test user.
+        """
+        if not hasattr(groups, "items"):
+            raise TypeError(
+                f"groups must map user ids to segments, as a dict does, got "
+                f"{type(groups).__name__}."
+            )
+        groups = dict(groups.items())
+        labels = np.fromiter([*groups.values(), None], dtype=object)
+        labels[is_missing(labels)] = None
+        numbers = {label: n for n, label in enumerate(dict.fromkeys(labels))}
+        codes, ids = code_ids(list(groups), "The keys of groups")
+        rows = locate(self.users, ids[codes], "user")
+        segments = np.fromiter(map(numbers.get, labels[rows]), dtype=np.intp)
+        order, bounds = stable_order(segments), bounds_of(np.bincount(segments))
+        return {
+            label: Evaluation(self._findings.take(order[start:stop]))
+            for label, start, stop in zip(
+                numbers, bounds[:-1], bounds[1:], strict=False
+            )
+            if start < stop
+        }
+
+    def to_frame(self, library: str | None = None) -> Any:
+        """Return the per-user values, with the ids in the column ``user``.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default=None
+            By default that of the test table, or else pandas.
+
+        Returns
+        -------
+        dataframe
+            One row per test user.
+        """
+        users = self.users.tolist() if self.users.dtype == object else self.users
+        library = library or self._findings.library or "pandas"
+        return make_frame({"user": users} | self.per_user, library)
+
+    @classmethod
+    def concat(cls, parts: Iterable["Evaluation"]) -> "Evaluation":
+        """Join the results of the same metrics on disjoint users.
+
+        Parameters
+        ----------
+        parts : iterable of Evaluation
+            For example, one for each partition of a data set too large for memory.
+
+        Returns
+        -------
+        Evaluation
+            What one evaluation of all the users would have given.
+        """
+        findings = [part._findings for part in parts]
+        if not findings:
+            raise ValueError("There is nothing to join; pass at least one Evaluation.")
+        first = findings[0]
+        for other in findings[1:]:
+            check_same_type(other.users, first.users, "user")
+            if (other.columns.keys(), other.candidates) != (
+                first.columns.keys(),
+                first.candidates,
+            ):
+                raise ValueError(
+                    f"Can't join {list(first.columns)} on {first.candidates} with "
+                    f"{list(other.columns)} on {other.candidates}. Evaluate every part "
+                    "with the same metrics and candidates."
+                )
+        shared = set.intersection(*(set(part.fingerprints) for part in findings))
+        prints = {name: first.fingerprints[name] for name in shared}
+        joined = Findings.stack([replace(first, fingerprints=prints), *findings[1:]])
+        codes, ids = code_ids(joined.users, "users")
+        if len(ids) < len(codes):
+            raise ValueError(
+                f"User {ids.item(np.bincount(codes).argmax())!r} is in several parts. "
+                "Partition the data by user."
+            )
+        return cls(joined.take(stable_order(codes)))

@@ -1,0 +1,183 @@
+"""Make scorers from specs and functions."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._evaluation.protocol import KEYWORDS, Protocol
+from sklearn_receval._scorers.scorer import Scorer, ScorerGroup
+from sklearn_receval.metrics._registry import REGISTRY, Metric, Reads, metric_of
+from sklearn_receval.metrics._rows import PerUser, Rows
+from sklearn_receval.metrics._spec import Spec, make_spec, parse_spec, parse_specs
+
+
+def make_ranking_scorer(
+    metric: Any, *, greater_is_better: bool | None = None, **keywords: Any
+) -> Scorer:
+    """Make a scorer that ranks the candidates of each test user.
+
+    Parameters
+    ----------
+    metric : str or callable
+        A spec such as ``"ndcg@10"``, a function of `metrics`, or any
+        ``f(y_true, y_score)`` of one user's candidates. There, `y_true` is 0 but for
+        the targets, and targets that are no candidates come last.
+    greater_is_better : bool, default=None
+        For a function of your own, False if the scorer is to negate it.
+    **keywords
+        The protocol, as in `evaluate`; and the options of a function, such as `k`.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y=None, sample_weight=None)``; higher is better.
+
+    Examples
+    --------
+    >>> from sklearn_receval import make_ranking_scorer
+    >>> from sklearn_receval.baselines import Popular
+    >>> model = Popular().fit([(1, "a"), (2, "a"), (2, "b"), (3, "b"), (3, "c")])
+    >>> make_ranking_scorer("mrr@10")(model, [(1, "c")])
+    0.5
+    """
+    spec = _read_metric(metric, "slates", greater_is_better, keywords)
+    if spec.metric.reads == "rows":
+        raise ValueError(f"{spec.key} is not a ranking metric; use make_rating_scorer.")
+    return Scorer(spec, ScorerGroup([spec], Protocol.read(keywords)))
+
+
+def make_rating_scorer(
+    metric: Any, *, greater_is_better: bool | None = None, **keywords: Any
+) -> Scorer:
+    """Make a scorer that compares each test row's prediction with its `y`.
+
+    Parameters
+    ----------
+    metric : str or callable
+        A spec such as ``"rmse"`` or ``"spearman"``, a function of `metrics`, or any
+        ``f(y_true, y_pred)`` of all rows.
+    greater_is_better : bool, default=None
+        For a function of your own, False if the scorer is to negate it.
+    **keywords
+        `cold_users`, `given`, `n_jobs` and the columns, as in `evaluate`; and the
+        options of a function.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y, sample_weight=None)``; errors are negated.
+
+    Examples
+    --------
+    >>> from sklearn_receval import make_rating_scorer
+    >>> from sklearn_receval.baselines import Bias
+    >>> model = Bias(damping=0).fit([(1, "a"), (2, "b")], [4, 2])
+    >>> make_rating_scorer("rmse")(model, [(1, "b")], [5])
+    -3.0
+    """
+    spec = _read_metric(metric, "rows", greater_is_better, keywords)
+    if spec.metric.reads != "rows":
+        raise ValueError(f"{spec.key} is a ranking metric; use make_ranking_scorer.")
+    protocol = Protocol.read(keywords)
+    ranking_only = ("threshold", "exclude_seen", "candidates", "item_features")
+    protocol.refuse(ranking_only, f"{spec.key}, which uses all test rows")
+    weighted = not isinstance(spec.function, _Plain) or spec.function.takes_weights
+    return Scorer(spec, ScorerGroup([spec], protocol), weighted=weighted)
+
+
+def make_scorers(metrics: Iterable[Any], **protocol: Any) -> dict[str, Scorer]:
+    """Make scorers that share one ranking pass per fold.
+
+    Parameters
+    ----------
+    metrics : list of str
+        Specs of any kind. Where lower is better, ``neg_`` may precede them.
+    **protocol
+        As in `evaluate`.
+
+    Returns
+    -------
+    dict of str to callable
+        For `scoring=`. Where lower is better, the score is negated and its key
+        starts with ``neg_``.
+
+    Examples
+    --------
+    >>> from sklearn_receval import make_scorers
+    >>> list(make_scorers(["ndcg@10", "rmse"], threshold=4))
+    ['ndcg@10', 'neg_rmse']
+    """
+    listed = (
+        [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics)
+    )
+    group = ScorerGroup(
+        parse_specs(map(_parse_signed, listed)), Protocol.read(protocol)
+    )
+    return {
+        scorer.__name__: scorer
+        for scorer in (Scorer(spec, group) for spec in group.specs)
+    }
+
+
+def _parse_signed(spec: Any) -> Spec:
+    if not (isinstance(spec, str) and spec.lower().startswith("neg_")):
+        return parse_spec(spec)
+    parsed = parse_spec(spec[4:])
+    if parsed.metric.greater_is_better:
+        raise ValueError(f"Higher is better for {parsed.key}; write it without neg_.")
+    return parsed
+
+
+def _read_metric(
+    metric: Any, reads: Reads, greater_is_better: bool | None, keywords: dict[str, Any]
+) -> Spec:
+    """Return the spec, taking the metric's own options out of `keywords`."""
+    if callable(metric) and not metric_of(metric):
+        options = {
+            name: keywords.pop(name) for name in list(keywords) if name not in KEYWORDS
+        }
+        inspect.signature(metric).bind(None, None, **options)
+        plain = _Plain(metric, options, reads, greater_is_better in (None, True))
+        return Spec(plain._metric.name, plain)
+    function = REGISTRY.get(metric.lower()) if isinstance(metric, str) else metric
+    definition = metric_of(function)
+    own = [*definition.parameters, "targets"] if definition else []
+    if function and (options := {n: keywords.pop(n) for n in own if n in keywords}):
+        spec = make_spec(function, options.pop("k", None), **options)
+    else:
+        spec = _parse_signed(metric)
+    if greater_is_better not in (None, spec.metric.greater_is_better):
+        raise ValueError(
+            f"greater_is_better={greater_is_better} contradicts {spec.key}, which "
+            "knows its direction. Leave it out."
+        )
+    return spec
+
+
+@dataclass(frozen=True, eq=False)
+class _Plain:
+    """A user's own function of true and predicted values, as a metric."""
+
+    function: Callable[..., float]
+    options: dict[str, Any]
+    reads: Reads
+    greater_is_better: bool
+
+    @property
+    def _metric(self) -> Metric:
+        name = getattr(self.function, "__name__", type(self.function).__name__)
+        return Metric(name, self, self.reads, self.greater_is_better)
+
+    @property
+    def takes_weights(self) -> bool:
+        return "sample_weight" in inspect.signature(self.function).parameters
+
+    def __call__(self, data: Any) -> Any:
+        if not isinstance(data, Rows):
+            return self.function(*data, **self.options)
+        weights = {} if data.weight is None else {"sample_weight": data.weight}
+        value = self.function(data.y, data.prediction, **self.options, **weights)
+        return PerUser(np.array([float(value)]), np.ones(1))

@@ -1,0 +1,91 @@
+"""The scorer object."""
+
+import copy
+import uuid
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Self
+
+from sklearn import get_config
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from sklearn_receval._evaluation.estimators import run_estimator
+from sklearn_receval._evaluation.protocol import Protocol
+from sklearn_receval._evaluation.run import blind_error, check_specs
+from sklearn_receval._scorers.sharing import shared_score
+from sklearn_receval.metrics._spec import Spec
+
+
+class ScorerGroup:
+    """Metrics that are computed together; its id survives cloning and pickling."""
+
+    def __init__(self, specs: Sequence[Spec], protocol: Protocol) -> None:
+        check_specs(specs, protocol)
+        self.specs, self.protocol, self.id = specs, protocol, uuid.uuid4().hex
+
+    def evaluate(self, *inputs: Any) -> dict[str, float | Exception]:
+        """Return each spec's figure, or why it is no use as a score."""
+        estimator, X, y, weights = inputs
+        run = run_estimator(
+            estimator, X, y, weights, self.specs, self.protocol, scorer=True
+        )
+        return {**run.finish().scores, **{s.key: blind_error(s) for s in run.blind}}
+
+
+class Scorer:
+    """A callable ``scorer(estimator, X, y=None)`` for which higher is better."""
+
+    def __init__(
+        self, spec: Spec, group: ScorerGroup, *, weighted: bool = True
+    ) -> None:
+        self._spec, self._group, self._weighted = spec, group, weighted
+        self._negated = not spec.metric.greater_is_better
+        self._weight_request: bool | str | None = None
+        self.__name__ = "neg_" * self._negated + spec.key
+
+    def __call__(
+        self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None
+    ) -> float:
+        """Score a fitted estimator on test rows."""
+        inputs = estimator, X, y, sample_weight
+        compute = partial(self._group.evaluate, *inputs)
+        score = shared_score(self._group.id, self._spec.key, inputs, compute)
+        if isinstance(score, Exception):
+            raise score
+        return -score if self._negated else score
+
+    def __repr__(self) -> str:
+        kind = "rating" if self._spec.metric.reads == "rows" else "ranking"
+        defaults = vars(Protocol())
+        keywords = "".join(
+            f", {name}={'<table>' if hasattr(value, 'shape') else repr(value):.100}"
+            for name, value in vars(self._group.protocol).items()
+            if value is not defaults[name]
+            and not (name == "cold_users" and value == "keep")
+        )
+        return f"make_{kind}_scorer({self._spec.key!r}{keywords})"
+
+    def __sklearn_clone__(self) -> Self:
+        # The tables in the protocol are never written to, so clones can share them.
+        return copy.copy(self)
+
+    def _accept_sample_weight(self) -> bool:
+        return self._weighted
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether this scorer wants `sample_weight` under metadata routing."""
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError(
+                "set_score_request needs metadata routing. Turn it on with "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
+        self._weight_request = sample_weight
+        self.get_metadata_routing()  # which checks the value
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """Return the metadata that this scorer asks for."""
+        request = MetadataRequest(owner=repr(self))
+        if self._weighted:
+            request.score.add_request(param="sample_weight", alias=self._weight_request)
+        return request
