@@ -1,1 +1,55 @@
 """Offline evaluation of recommender systems for scikit-learn."""
+
+from sklearn_receval import baselines, batched, datasets, metrics, online, plot
+from sklearn_receval._evaluation.estimators import evaluate
+from sklearn_receval._evaluation.lists import evaluate_lists
+from sklearn_receval._evaluation.matrices import evaluate_factors, evaluate_scores
+from sklearn_receval._evaluation.protocol import EvaluationWarning, OnePlusRandom
+from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._interactions.matrices import from_sparse
+from sklearn_receval._recommenders import Recommender, RecommenderAdapter
+from sklearn_receval._scorers import (
+    make_ranking_scorer,
+    make_rating_scorer,
+    make_scorers,
+)
+from sklearn_receval._splitters import (
+    ColdItemSplit,
+    ColdUserSplit,
+    LeaveLastOut,
+    PerUserHoldout,
+    PerUserKFold,
+    TemporalSplit,
+    holdout_split,
+)
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ColdItemSplit",
+    "ColdUserSplit",
+    "Evaluation",
+    "EvaluationWarning",
+    "LeaveLastOut",
+    "OnePlusRandom",
+    "PerUserHoldout",
+    "PerUserKFold",
+    "Recommender",
+    "RecommenderAdapter",
+    "TemporalSplit",
+    "baselines",
+    "batched",
+    "datasets",
+    "evaluate",
+    "evaluate_factors",
+    "evaluate_lists",
+    "evaluate_scores",
+    "from_sparse",
+    "holdout_split",
+    "make_ranking_scorer",
+    "make_rating_scorer",
+    "make_scorers",
+    "metrics",
+    "online",
+    "plot",
+]

@@ -1,0 +1,76 @@
+"""Models with ``fit(X, y)`` and ``predict(X)``."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from sklearn_receval._evaluation.subject import Model
+from sklearn_receval._interactions.negatives import draw_negatives
+from sklearn_receval._recommenders.inputs import NO_ROWS, ModelInputs
+from sklearn_receval._recommenders.interfaces import Options
+from sklearn_receval._recommenders.table_model import TableModel
+from sklearn_receval._recommenders.training import TrainingData
+from sklearn_receval._utils.typing import Ints
+
+OPTIONS = ("n_negatives", "context", "user_features", "item_features")
+
+
+def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
+    """Fit on the ids, context and features of the rows, and of their negatives."""
+    inputs = ModelInputs(
+        data.table, options.context, options.user_features, options.item_features
+    )
+    y, weights = data.y, data.sample_weight
+    rows = items = NO_ROWS
+    if options.n_negatives:
+        rows, items = _negatives(data, options)
+        y = np.ones(len(data.rows), dtype=np.int64) if y is None else y
+    if y is not None:
+        y = np.append(y, np.zeros(len(rows), y.dtype))
+    elif _needs_y(estimator):
+        raise ValueError(
+            f"{type(estimator).__name__} needs y, and there is none. Pass y, or set "
+            "n_negatives to train on the rows (1) against sampled unseen items (0)."
+        )
+    fit_params = dict(options.fit_params)
+    if weights is not None and (name := _weight_parameter(estimator)):
+        fit_params[name] = np.append(weights, weights[rows])
+    estimator.fit(inputs.of_table(data.table, (rows, items)), y, **fit_params)
+    return TableModel(estimator, inputs)
+
+
+def _negatives(data: TrainingData, options: Options) -> tuple[Ints, Ints]:
+    # From the training items: a model must not learn that new ones are unwanted.
+    rng = np.random.default_rng(check_random_state(options.random_state).randint(2**31))
+    seen, users = data.rows.history.sets, data.rows.users.codes
+    return draw_negatives(seen, users, options.n_negatives, rng)
+
+
+def _needs_y(estimator: Any) -> bool:
+    if isinstance(estimator, Pipeline):
+        return _needs_y(estimator.steps[-1][1])
+    return (
+        hasattr(estimator, "get_params")
+        and hasattr(estimator, "__sklearn_tags__")
+        and (get_tags(estimator).target_tags.required)
+    )
+
+
+def _weight_parameter(estimator: Any) -> str | None:
+    """Return the name under which `fit` takes sample weights, if it does."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        if get_config()["enable_metadata_routing"]:
+            # If a step could use them but doesn't say, the pipeline asks it to.
+            wanted = get_routing_for_object(estimator).consumes(
+                "fit", ["sample_weight"]
+            )
+            return "sample_weight" if wanted or _weight_parameter(last) else None
+        return (inner := _weight_parameter(last)) and f"{name}__{inner}"
+    takes = "sample_weight" in inspect.signature(estimator.fit).parameters
+    return "sample_weight" if takes else None

@@ -1,0 +1,13 @@
+"""Simple recommenders that any model should be measured against.
+
+Each also takes the parameters of `Recommender`: the columns and `catalog`.
+"""
+
+from sklearn_receval.baselines._bias import Bias
+from sklearn_receval.baselines._ease import EASE
+from sklearn_receval.baselines._item_knn import ItemKNN
+from sklearn_receval.baselines._popular import PersonalPopular, Popular
+from sklearn_receval.baselines._pure_svd import PureSVD
+from sklearn_receval.baselines._random import Random
+
+__all__ = ["EASE", "Bias", "ItemKNN", "PersonalPopular", "Popular", "PureSVD", "Random"]

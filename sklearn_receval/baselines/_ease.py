@@ -1,0 +1,105 @@
+"""A linear item-item model in closed form."""
+
+import os
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from sklearn.utils.extmath import safe_sparse_dot
+
+from sklearn_receval._evaluation.subject import Model
+from sklearn_receval._recommenders.base import Recommender
+from sklearn_receval._recommenders.coded_model import HistoryModel, linear_scores
+from sklearn_receval._recommenders.training import TrainingData
+from sklearn_receval._utils.checks import check_real
+from sklearn_receval._utils.groups import blocks
+from sklearn_receval._utils.typing import ColumnKey, Floats
+
+
+class EASE(Recommender):
+    """Predict each item from the others by ridge regression (Steck, 2019).
+
+    It needs 8 bytes for each pair of items, and refuses to start if the machine's
+    memory can't hold them.
+
+    Parameters
+    ----------
+    l2 : float, default=500
+        The strength of the regularisation.
+    user_col, item_col, time_col, catalog : default=None
+        As in `Recommender`.
+    repeats : {"sum", "mean", "max", "last"}, default=None
+        As in `RecommenderAdapter`.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_items, n_items)
+        A user's scores are their row of the matrix times these.
+
+    Examples
+    --------
+    >>> from sklearn_receval.baselines import EASE
+    >>> model = EASE(l2=1).fit([(1, "a"), (1, "b"), (2, "a"), (3, "c")])
+    >>> model.recommend([2])[:, 1].tolist()
+    ['b', 'c']
+    """
+
+    def __init__(
+        self,
+        l2: float = 500,
+        *,
+        user_col: ColumnKey = None,
+        item_col: ColumnKey = None,
+        time_col: ColumnKey = None,
+        catalog: Any = None,
+        repeats: str | None = None,
+    ) -> None:
+        super().__init__(
+            user_col=user_col, item_col=item_col, time_col=time_col, catalog=catalog
+        )
+        self.l2 = l2
+        self.repeats = repeats
+
+    def _fit(self, data: TrainingData) -> Model:
+        l2 = check_real("l2", self.l2, low=0, strict=True)
+        _check_memory(len(self.items_))
+        weights = _inverse_gram(data.matrix(), l2)
+        weights /= -weights.diagonal().copy()
+        np.fill_diagonal(weights, 0)
+        # Items with the same users should tie, not be ordered by rounding errors.
+        largest = max(weights.max(), -weights.min()) or 1
+        self.weights_ = weights.round(12 - int(np.log10(largest)), out=weights)
+        return HistoryModel(data, partial(linear_scores, self.weights_))
+
+
+def _check_memory(n_items: int) -> None:
+    if not hasattr(os, "sysconf"):  # Windows, which refuses what it can't give
+        return
+    needed, total = (
+        10 * n_items**2,
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+    )
+    if needed > total:
+        raise MemoryError(
+            f"EASE needs {needed / 2**30:.0f} GiB for {n_items} items, and this "
+            f"machine has {total / 2**30:.0f} GiB of memory. Drop rare items, or use "
+            "ItemKNN or PureSVD."
+        )
+
+
+def _inverse_gram(matrix: Any, l2: float) -> Floats:
+    """Return a multiple of the inverse of ``matrix.T @ matrix + l2 * I``."""
+    n_users, n_items = matrix.shape
+    columns = matrix.T.tocsr()
+    if 6 * n_users < n_items:  # Woodbury's identity inverts the smaller side
+        inverse: Floats = columns @ (columns @ _inverse_gram(columns, l2)).T.copy()
+        inverse.flat[:: n_items + 1] -= 1
+        return inverse
+    gram = np.empty((n_items, n_items))
+    for items in blocks(n_items, 2**22 // n_items):
+        gram[items] = safe_sparse_dot(columns[items], matrix, dense_output=True)
+    gram.flat[:: n_items + 1] += l2
+    # The transposes give LAPACK its layout without a copy.
+    inverse = linalg.inv(gram.T, overwrite_a=True, check_finite=False).T
+    return inverse

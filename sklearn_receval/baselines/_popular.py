@@ -1,0 +1,101 @@
+"""What most users take, and what each user takes most."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._evaluation.subject import Context, Given, Model
+from sklearn_receval._interactions.history import History, Interactions
+from sklearn_receval._interactions.ids import locate
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._ranking.shared import SharedScores
+from sklearn_receval._recommenders.base import Recommender
+from sklearn_receval._recommenders.training import TrainingData
+from sklearn_receval._utils.typing import Array, Floats, Ints
+
+
+class Popular(Recommender):
+    """Score each item by its number of distinct training users.
+
+    Parameters
+    ----------
+    user_col, item_col, time_col, catalog : default=None
+        As in `Recommender`.
+
+    Examples
+    --------
+    >>> from sklearn_receval.baselines import Popular
+    >>> Popular().fit([(1, "a"), (2, "a"), (2, "b")]).recommend([3]).tolist()
+    [[3, 'a', 1, 2.0], [3, 'b', 2, 1.0]]
+    """
+
+    def _fit(self, data: TrainingData) -> Model:
+        return _PopularModel(data.rows.history)
+
+
+class PersonalPopular(Recommender):
+    """Buy it again: rank by the user's own number of rows, then by popularity.
+
+    Evaluate it with ``exclude_seen=False``; otherwise it ranks as `Popular` does.
+
+    Parameters
+    ----------
+    user_col, item_col, time_col, catalog : default=None
+        As in `Recommender`.
+
+    Examples
+    --------
+    >>> from sklearn_receval.baselines import PersonalPopular
+    >>> model = PersonalPopular().fit([(1, "a"), (2, "a"), (3, "b"), (3, "b")])
+    >>> model.recommend([3], exclude_seen=False)[:, 1].tolist()
+    ['b', 'a']
+    """
+
+    def _fit(self, data: TrainingData) -> Model:
+        return _PersonalModel(data.rows.history, data.rows.without_y())
+
+
+@dataclass(frozen=True, eq=False)
+class _PopularModel(Model):
+    training: History
+
+    def scores(self, users: Array, items: Array, context: Context) -> Scores:
+        return SharedScores(self.training.popularity(items))
+
+    def fold_in(self, given: Given) -> Model:
+        return self
+
+
+class _PersonalModel(Model):
+    def __init__(self, training: History, rows: Interactions) -> None:
+        self.training, self.rows, self.counts = training, rows, rows.matrix(None)
+
+    def scores(self, users: Array, items: Array, context: Context) -> Scores:
+        # Below 1, so that popularity only orders items with equal counts.
+        base = self.training.popularity(items) / (len(self.training.users) + 1)
+        counts = self.counts.copy()
+        counts.resize(counts.shape[0] + 1, counts.shape[1] + 1)  # for unknown ids
+        counts = counts[locate(users, self.rows.users.ids, "user")]
+        return _BoostedScores(
+            base, counts[:, locate(items, self.rows.items.ids, "item")]
+        )
+
+    def fold_in(self, given: Given) -> Model:
+        return _PersonalModel(self.training, self.rows + given.rows)
+
+
+class _BoostedScores(Scores):
+    """Scores common to all users, plus a sparse matrix."""
+
+    def __init__(self, base: Floats, boosts: Any) -> None:
+        self.base, self.boosts, self.n_items = base, boosts.sorted_indices(), len(base)
+
+    def dense(self, rows: Ints) -> Floats:
+        scores: Floats = self.boosts[rows].toarray()
+        scores += self.base
+        return scores
+
+    def pairs(self, rows: Ints, items: Ints) -> Floats:
+        scores: Floats = self.base[items] + np.ravel(self.boosts[rows, items])
+        return scores

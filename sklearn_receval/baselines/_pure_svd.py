@@ -1,0 +1,80 @@
+"""A truncated SVD of the interaction matrix."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.sparse.linalg import svds
+
+from sklearn_receval._evaluation.subject import Model
+from sklearn_receval._ranking.factors import FactorScores
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._recommenders.base import Recommender
+from sklearn_receval._recommenders.coded_model import HistoryModel
+from sklearn_receval._recommenders.training import TrainingData
+from sklearn_receval._utils.checks import check_int
+from sklearn_receval._utils.typing import ColumnKey, Floats
+
+
+class PureSVD(Recommender):
+    """Project each user's row on the leading singular vectors (Cremonesi et al., 2010).
+
+    Parameters
+    ----------
+    n_components : int, default=64
+        How many singular vectors to keep; all of them if there are fewer.
+    user_col, item_col, time_col, catalog : default=None
+        As in `Recommender`.
+    repeats : {"sum", "mean", "max", "last"}, default=None
+        As in `RecommenderAdapter`.
+
+    Attributes
+    ----------
+    item_factors_ : ndarray of shape (n_items, n_components)
+        The right singular vectors, aligned with `items_`.
+
+    Examples
+    --------
+    >>> from sklearn_receval.baselines import PureSVD
+    >>> model = PureSVD(n_components=1).fit([(1, "a"), (1, "b"), (2, "a"), (3, "c")])
+    >>> model.recommend([2])[:, 1].tolist()
+    ['b', 'c']
+    """
+
+    def __init__(
+        self,
+        n_components: int = 64,
+        *,
+        user_col: ColumnKey = None,
+        item_col: ColumnKey = None,
+        time_col: ColumnKey = None,
+        catalog: Any = None,
+        repeats: str | None = None,
+    ) -> None:
+        super().__init__(
+            user_col=user_col, item_col=item_col, time_col=time_col, catalog=catalog
+        )
+        self.n_components = n_components
+        self.repeats = repeats
+
+    def _fit(self, data: TrainingData) -> Model:
+        n_components = check_int("n_components", self.n_components, low=1)
+        matrix = data.matrix()
+        if not matrix.nnz:
+            raise ValueError(
+                "y is 0 in every row, which leaves PureSVD nothing to fit."
+            )
+        if n_components < min(matrix.shape):
+            left, sizes, _ = svds(
+                matrix, n_components, return_singular_vectors="u", rng=0
+            )
+        else:
+            left, sizes, _ = np.linalg.svd(matrix.toarray(), full_matrices=False)
+        kept = sizes > 1e-7 * sizes.max()
+        # Through the matrix, so that items with the same users get the same factors.
+        self.item_factors_ = matrix.T @ (left[:, kept] / sizes[kept])
+        return HistoryModel(data, partial(_project, self.item_factors_))
+
+
+def _project(item_factors: Floats, history: Any) -> Scores:
+    return FactorScores(history @ item_factors, item_factors)

@@ -1,0 +1,77 @@
+"""Scores that know nothing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from sklearn_receval._evaluation.subject import Context, Given, Model
+from sklearn_receval._interactions.ids import hash_ids, scramble
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._recommenders.base import Recommender
+from sklearn_receval._recommenders.training import TrainingData
+from sklearn_receval._utils.typing import Array, ColumnKey, Floats, Ints
+
+
+class Random(Recommender):
+    """Give each (user, item) pair a fixed random score from 0 to 1.
+
+    Parameters
+    ----------
+    random_state : int, RandomState or None, default=0
+        The seed.
+    user_col, item_col, time_col, catalog : default=None
+        As in `Recommender`.
+
+    Examples
+    --------
+    >>> from sklearn_receval.baselines import Random
+    >>> len(Random().fit([(1, "a"), (2, "b"), (2, "c")]).recommend([1]))
+    2
+    """
+
+    def __init__(
+        self,
+        random_state: Any = 0,
+        *,
+        user_col: ColumnKey = None,
+        item_col: ColumnKey = None,
+        time_col: ColumnKey = None,
+        catalog: Any = None,
+    ) -> None:
+        super().__init__(
+            user_col=user_col, item_col=item_col, time_col=time_col, catalog=catalog
+        )
+        self.random_state = random_state
+
+    def _fit(self, data: TrainingData) -> Model:
+        return _RandomModel(check_random_state(self.random_state).randint(2**31))
+
+
+@dataclass(frozen=True)
+class _RandomModel(Model):
+    seed: int
+
+    def scores(self, users: Array, items: Array, context: Context) -> Scores:
+        seeded = scramble(hash_ids(users) + np.uint64(self.seed))
+        return _HashedScores(seeded | np.uint64(1), hash_ids(items))
+
+    def fold_in(self, given: Given) -> Model:
+        return self
+
+
+class _HashedScores(Scores):
+    """The top bits of the product of two hashes."""
+
+    def __init__(self, users: Array, items: Array) -> None:
+        self.users, self.items, self.n_items = users, items, len(items)
+
+    def dense(self, rows: Ints) -> Floats:
+        return self.pairs(rows[:, None], np.arange(self.n_items))
+
+    def pairs(self, rows: Ints, items: Ints) -> Floats:
+        products = self.users[rows] * self.items[items]
+        products >>= np.uint64(11)
+        scores: Floats = products.view(np.int64) * 2.0**-53
+        return scores
