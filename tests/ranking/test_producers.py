@@ -132,7 +132,9 @@ def test_shared_scores(seed):
     assert_ranks(SharedScores(scores[0]).rank(query), scores, query)
 
 
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int64", "uint64", "float16"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "uint8", "int8", "int64", "uint64", "float16"]
+)
 @given(seed=seeds)
 def test_dtypes_keep_their_order(dtype, seed):
     rng = np.random.default_rng(seed)
@@ -213,7 +215,9 @@ def test_early_exits_never_change_a_result(kind, dtype, seed):
         shallow = replace(query, depth=1 + len(items) // 30, list_size=0)
         assert_ranks(source.rank(shallow), scores, shallow)
         few = rng.choice(len(rows), 5)
-        np.testing.assert_array_equal(source.pairs(rows[few], columns[few]), scores.flat[few])
+        np.testing.assert_array_equal(
+            source.pairs(rows[few], columns[few]), scores.flat[few]
+        )
 
     exact = users.astype(np.longdouble) @ items.astype(np.longdouble).T
     scale = np.abs(users).astype(np.longdouble) @ np.abs(items).T + 1e-280
@@ -222,5 +226,7 @@ def test_early_exits_never_change_a_result(kind, dtype, seed):
     error = np.abs(scores[:, finite] - exact[:, finite] - offset)
     assert (error <= 1e-13 * (scale[:, finite] + np.abs(offset))).all()
     if bias is None:
-        _, first, twin = np.unique(items, axis=0, return_index=True, return_inverse=True)
+        _, first, twin = np.unique(
+            items, axis=0, return_index=True, return_inverse=True
+        )
         np.testing.assert_array_equal(scores, scores[:, first[twin.ravel()]])
