@@ -1,6 +1,7 @@
 """Offline evaluation of recommender systems for scikit-learn."""
 
 from sklearn_receval import baselines, batched, datasets, metrics, online, plot
+from sklearn_receval._comparison import Comparison, compare, cross_compare
 from sklearn_receval._evaluation.estimators import evaluate
 from sklearn_receval._evaluation.lists import evaluate_lists
 from sklearn_receval._evaluation.matrices import evaluate_factors, evaluate_scores
@@ -28,6 +29,7 @@ __version__ = "0.1.0"
 __all__ = [
     "ColdItemSplit",
     "ColdUserSplit",
+    "Comparison",
     "Evaluation",
     "EvaluationWarning",
     "LeaveLastOut",
@@ -39,6 +41,8 @@ __all__ = [
     "TemporalSplit",
     "baselines",
     "batched",
+    "compare",
+    "cross_compare",
     "datasets",
     "evaluate",
     "evaluate_factors",

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from sklearn_receval._evaluation.showing import Pooled
 from sklearn_receval._interactions.columns import is_missing
 from sklearn_receval._interactions.frames import make_frame
 from sklearn_receval._interactions.ids import check_same_type, code_ids, locate
-from sklearn_receval._utils.checks import check_confidence, suggest
+from sklearn_receval._utils.checks import check_choice, check_confidence, suggest
+from sklearn_receval._utils.extras import import_extra
 from sklearn_receval._utils.groups import bounds_of, stable_order
-from sklearn_receval._utils.statistics import linearize_ratio, t_interval
+from sklearn_receval._utils.statistics import Ratios
 from sklearn_receval._utils.typing import Array, Floats, Ints
 from sklearn_receval.metrics._rows import PerUser
 
@@ -70,8 +71,8 @@ class Findings:
             fingerprints=join([part.fingerprints for part in parts], np.concatenate),
         )
 
-    def per_user(self, spec: str) -> PerUser:
-        """Return the per-user values behind a figure."""
+    def ratios(self, spec: str) -> Ratios:
+        """Return each user's terms in a figure."""
         if spec not in self.columns:
             raise ValueError(
                 f"{spec!r} was not evaluated; the results are {list(self.columns)}."
@@ -83,7 +84,42 @@ class Findings:
                 f"{spec} describes all lists together, so it has no per-user values "
                 "to base an interval or a test on. Read its figure from scores."
             )
-        return column
+        values, weights, power = column
+        counted = ~np.isnan(values) & (weights > 0)
+        terms = [np.where(counted, values, 0) ** power * weights, weights * counted]
+        return Ratios(np.array(terms)[:, np.newaxis], power)
+
+    def frame(self, columns: Mapping[str, Any], library: str | None) -> Any:
+        """Return a dataframe, by default of the test table's library or of pandas."""
+        check_choice("library", library, (None, "pandas", "polars", "pyarrow"))
+        library = library or self.library or "pandas"
+        if library == "pandas":
+            import_extra("pandas", extra="pandas")
+        return make_frame(columns, library)
+
+
+class Segments(NamedTuple):
+    """The number of each user's label; a last number serves all other users."""
+
+    labels: list[Hashable]
+    users: Array
+    numbers: Ints
+
+    @classmethod
+    def read(cls, groups: Any) -> "Segments":
+        """Read a mapping of user to segment, keeping the segments' order."""
+        if not hasattr(groups, "items"):
+            raise TypeError(
+                f"groups must map user ids to segments, as a dict does, got "
+                f"{type(groups).__name__}."
+            )
+        groups = dict(groups.items())
+        labels = np.fromiter([*groups.values(), None], dtype=object)
+        labels[is_missing(labels)] = None
+        order = sorted(dict.fromkeys(labels), key=lambda label: label is None)
+        numbers = {label: number for number, label in enumerate(order)}
+        codes, ids = code_ids(list(groups), "The keys of groups")
+        return cls(order, ids[codes], np.fromiter(map(numbers.get, labels), np.intp))
 
 
 class Evaluation:
@@ -157,14 +193,7 @@ class Evaluation:
             Student's interval, with each user as one sample; unbounded for one user.
         """
         confidence = check_confidence(confidence)
-        values, weights, power = self._findings.per_user(spec)
-        counted = ~np.isnan(values) & (weights > 0)
-        if not counted.any():
-            return np.nan, np.nan
-        weights = weights[counted]
-        mean, influence = linearize_ratio(weights * values[counted] ** power, weights)
-        _, low, high = t_interval(mean, influence, confidence)
-        return (low, high) if power == 1 else (max(low, 0) ** 0.5, high**0.5)
+        return self._findings.ratios(spec).interval(confidence)
 
     def by(self, groups: Mapping[Any, Hashable]) -> dict[Hashable, "Evaluation"]:
         """Split the results by segment of users.
@@ -179,23 +208,15 @@ class Evaluation:
         dict of segment to Evaluation
             The segments that have a test user.
         """
-        if not hasattr(groups, "items"):
-            raise TypeError(
-                f"groups must map user ids to segments, as a dict does, got "
-                f"{type(groups).__name__}."
-            )
-        groups = dict(groups.items())
-        labels = np.fromiter([*groups.values(), None], dtype=object)
-        labels[is_missing(labels)] = None
-        numbers = {label: n for n, label in enumerate(dict.fromkeys(labels))}
-        codes, ids = code_ids(list(groups), "The keys of groups")
-        rows = locate(self.users, ids[codes], "user")
-        segments = np.fromiter(map(numbers.get, labels[rows]), dtype=np.intp)
-        order, bounds = stable_order(segments), bounds_of(np.bincount(segments))
+        return self._split(Segments.read(groups))
+
+    def _split(self, segments: Segments) -> dict[Hashable, "Evaluation"]:
+        numbers = segments.numbers[locate(self.users, segments.users, "user")]
+        order, bounds = stable_order(numbers), bounds_of(np.bincount(numbers))
         return {
             label: Evaluation(self._findings.take(order[start:stop]))
             for label, start, stop in zip(
-                numbers, bounds[:-1], bounds[1:], strict=False
+                segments.labels, bounds[:-1], bounds[1:], strict=False
             )
             if start < stop
         }
@@ -214,8 +235,7 @@ class Evaluation:
             One row per test user.
         """
         users = self.users.tolist() if self.users.dtype == object else self.users
-        library = library or self._findings.library or "pandas"
-        return make_frame({"user": users} | self.per_user, library)
+        return self._findings.frame({"user": users} | self.per_user, library)
 
     @classmethod
     def concat(cls, parts: Iterable["Evaluation"]) -> "Evaluation":

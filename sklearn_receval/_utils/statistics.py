@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from sklearn_receval._utils.typing import Array, Floats
+from sklearn_receval._utils.typing import Array, Bools, Floats
 
 
 class Estimate(NamedTuple):
@@ -28,6 +28,52 @@ def linearize_ratio(numerators: Array, denominators: Array) -> tuple[float, Floa
     """Return a ratio of sums, and each cluster's influence on it (delta method)."""
     ratio = float(numerators.sum() / denominators.sum())
     return ratio, (numerators - ratio * denominators) / denominators.mean()
+
+
+class Ratios(NamedTuple):
+    """A figure that is the mean over folds of a root of a ratio of sums over clusters.
+
+    `terms` has shape (2, n_folds, n_clusters): numerators, then denominators, both 0
+    where a cluster doesn't count. A fold in which none counts is left out.
+    """
+
+    terms: Floats
+    power: int = 1
+
+    @property
+    def counted(self) -> Bools:
+        """Which clusters count in any fold."""
+        return np.asarray(self.terms[1].any(axis=0))
+
+    def take(self, clusters: Bools) -> "Ratios":
+        """Keep the marked clusters."""
+        return Ratios(self.terms[..., clusters], self.power)
+
+    def figure_of(self, sums: Floats) -> Floats:
+        """Return the figures that sums of shape (..., 2, n_folds) would give."""
+        numerators, denominators = np.moveaxis(sums, -2, 0)
+        filled = denominators > 0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            roots = np.where(filled, numerators / denominators, 0) ** (1 / self.power)
+            return np.asarray(roots.sum(axis=-1) / filled.sum(axis=-1))
+
+    def linearize(self) -> tuple[float, Floats]:
+        """Return the figure and each cluster's influence; NaN unless it is finite."""
+        figure = float(self.figure_of(self.terms.sum(axis=-1)))
+        if not math.isfinite(figure):
+            return math.nan, np.full(self.terms.shape[-1], np.nan)
+        influences = []
+        for numerators, denominators in zip(*self.terms, strict=True):
+            if denominators.any():
+                ratio, influence = linearize_ratio(numerators, denominators)
+                slope = ratio ** (1 / self.power - 1) / self.power if ratio else 1
+                influences.append(slope * influence)
+        return figure, np.mean(influences, axis=0)
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        """Return Student's interval of the figure, over the clusters that count."""
+        _, low, high = t_interval(*self.take(self.counted).linearize(), confidence)
+        return (low if self.power == 1 else max(low, 0.0)), high
 
 
 def standard_error(influence: Floats) -> float:

@@ -1,0 +1,135 @@
+"""A leaderboard in the terminal, Markdown, LaTeX and HTML."""
+
+import html
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import NamedTuple
+
+_LATEX = {character: rf"\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    "--": "-{}-{}",
+}
+
+
+class Cell(NamedTuple):
+    """A figure, how far its interval reaches, and its significance mark."""
+
+    figure: float
+    reach: float
+    mark: str
+    best: bool
+
+
+class _Style(NamedTuple):
+    """How a format escapes text, and its templates for the parts of a cell."""
+
+    escape: Callable[[str], str]
+    best: str = "{}"
+    reach: str = " ±{}"
+    mark: str = " ({})"
+
+
+class Board(NamedTuple):
+    """Each model's cells, in the order shown."""
+
+    specs: list[str]
+    rows: dict[str, list[Cell]]
+    notes: list[str]
+
+    def _grid(self, style: _Style) -> list[list[str]]:
+        def escape(text: str) -> str:
+            return style.escape(printable(text))
+
+        grid = [["", "model", *map(escape, self.specs)]]
+        for number, (name, cells) in enumerate(self.rows.items(), 1):
+            grid.append([str(number), escape(name), *(_cell(c, style) for c in cells)])
+        return grid
+
+    def _notes(self, escape: Callable[[str], str] = str) -> list[str]:
+        return [escape(printable(note)) for note in self.notes]
+
+    def text(self) -> str:
+        """Return aligned plain text."""
+        lines = ["  ".join(row).rstrip() for row in _align(self._grid(_Style(str)))]
+        return "\n".join([*lines, "", *self._notes()]).rstrip()
+
+    def markdown(self) -> str:
+        """Return a pipe table."""
+        head, *body = _align(self._grid(_Style(_escape_markdown, best="**{}**")))
+        rule = ["-" * _width(title) for title in head]
+        lines = [f"| {' | '.join(row)} |" for row in (head, rule, *body)]
+        return "\n".join([*lines, "", *self._notes(_escape_markdown)]).rstrip()
+
+    def latex(self) -> str:
+        """Return a ``tabular`` that needs no package."""
+        style = _Style(_escape_latex, r"\textbf{{{}}}", r" $\pm$ {}", "$^{{({})}}$")
+        head, *body = (" & ".join(row) + r" \\" for row in _align(self._grid(style)))
+        begin = rf"\begin{{tabular}}{{rl{'l' * len(self.specs)}}}"
+        lines = [begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
+        return "\n".join([*lines, *(f"% {note}" for note in self._notes())]) + "\n"
+
+    def html(self) -> str:
+        """Return a ``table`` element."""
+        style = _Style(html.escape, "<b>{}</b>", " <small>±{}</small>")
+        head, *body = self._grid(style)
+
+        def row(tag: str, cells: list[str]) -> str:
+            inner = (f'<{tag} style="text-align: left">{c}</{tag}>' for c in cells)
+            return f"<tr>{''.join(inner)}</tr>"
+
+        return "\n".join(
+            [
+                # The last two classes keep notebooks from reading $...$ as a formula.
+                '<table class="leaderboard tex2jax_ignore mathjax_ignore">',
+                '<caption style="caption-side: bottom; text-align: left">'
+                f"{'<br>'.join(self._notes(html.escape))}</caption>",
+                f"<thead>{row('th', head)}</thead>",
+                "<tbody>",
+                *(row("td", cells) for cells in body),
+                "</tbody>",
+                "</table>",
+            ]
+        )
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that none acts on a terminal or a layout."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _cell(cell: Cell, style: _Style) -> str:
+    text = "n/a" if math.isnan(cell.figure) else f"{cell.figure:.4f}"
+    if cell.best:
+        text = style.best.format(text)
+    if not math.isnan(cell.reach):
+        text += style.reach.format(f"{abs(cell.reach):.4f}")
+    return text + style.mark.format(cell.mark) * bool(cell.mark)
+
+
+def _width(text: str) -> int:
+    spacing = (c for c in text if not unicodedata.combining(c))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
+
+
+def _align(grid: list[list[str]]) -> list[list[str]]:
+    widths = [max(map(_width, column)) for column in zip(*grid, strict=True)]
+    return [
+        [text + " " * (w - _width(text)) for text, w in zip(row, widths, strict=True)]
+        for row in grid
+    ]
+
+
+def _escape_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text)
+
+
+def _escape_latex(text: str) -> str:
+    return re.sub("--|.", lambda match: _LATEX.get(match[0], match[0]), text)

@@ -1,0 +1,278 @@
+"""The result of a comparison."""
+
+from collections.abc import Hashable, Mapping
+from functools import reduce
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._comparison.board import Board, Cell
+from sklearn_receval._comparison.paired import (
+    Pair,
+    Testing,
+    all_pairs,
+    check_name,
+    linearize_difference,
+)
+from sklearn_receval._evaluation.result import Evaluation, Segments
+from sklearn_receval._interactions.ids import locate, union
+from sklearn_receval._utils.statistics import Estimate, Ratios, t_interval
+
+
+class Comparison:
+    """A leaderboard of models, with intervals and paired tests over users.
+
+    `compare` and `cross_compare` return it. Over several folds a figure is the mean
+    of the folds' figures, and a user who is in several folds is one sample.
+
+    Attributes
+    ----------
+    scores : dict of str to dict of str to float
+        Each model's figure for each spec.
+    evaluations : dict of str to list of Evaluation
+        Each model's results, one per fold.
+    baseline : str or None
+        The model that the others are tested against.
+    confidence : float
+        The level of the intervals.
+
+    Examples
+    --------
+    >>> from sklearn_receval import compare, evaluate_scores
+    >>> y_true = [[1, 0], [1, 0], [0, 1]] * 10
+    >>> old = evaluate_scores(y_true, [[1, 0]] * 30, metrics="mrr")
+    >>> new = evaluate_scores(y_true, y_true, metrics="mrr")
+    >>> compare({"old": old, "new": new})
+       model  mrr
+    1  new    1.0000 ±0.0000 (2)
+    2  old    0.8333 ±0.0895
+    <BLANKLINE>
+    ±: 95% confidence interval over 30 users.
+    (n): better than the model in row n (paired t-test, Holm's correction, p < 0.05).
+    """
+
+    def __init__(
+        self, evaluations: dict[str, list[Evaluation]], testing: Testing
+    ) -> None:
+        self.evaluations, self._testing = evaluations, testing
+        self.baseline, self.confidence = testing.baseline, testing.confidence
+        self._folds = next(iter(evaluations.values()))
+        self._specs = list(self._folds[0].scores)
+        self.scores = {
+            name: {s: _mean([fold.scores[s] for fold in folds]) for s in self._specs}
+            for name, folds in evaluations.items()
+        }
+        users = [fold.users for fold in self._folds]
+        self._users = reduce(lambda one, other: union(one, other, "user"), users)
+        self._positions = [locate(own, self._users, "user") for own in users]
+        self._p_values: dict[tuple[str, bool], dict[Pair, float]] = {}
+
+    def _ratios(self, spec: str, name: str) -> Ratios:
+        check_name(name, self.evaluations)
+        parts = [fold._findings.ratios(spec) for fold in self.evaluations[name]]
+        terms = np.zeros((2, len(parts), len(self._users)))
+        for number, part in enumerate(parts):
+            terms[:, number, self._positions[number]] = part.terms[:, 0]
+        return Ratios(terms, parts[0].power)
+
+    def interval(self, spec: str, name: str) -> tuple[float, float]:
+        """Return the confidence interval of a model's figure.
+
+        Parameters
+        ----------
+        spec : str
+            A metric that has per-user values.
+        name : str
+            The model.
+
+        Returns
+        -------
+        low, high : float
+            Student's interval, with each user as one sample.
+        """
+        return self._ratios(spec, name).interval(self.confidence)
+
+    def difference(self, spec: str, a: str, b: str) -> Estimate:
+        """Return one model's figure minus another's, with its confidence interval.
+
+        Parameters
+        ----------
+        spec : str
+            A metric that has per-user values.
+        a, b : str
+            The models.
+
+        Returns
+        -------
+        value, low, high : float
+            ``a - b`` and Student's paired interval, which is not corrected.
+        """
+        linear = linearize_difference(self._ratios(spec, a), self._ratios(spec, b))
+        return t_interval(*linear, self.confidence)
+
+    def p_value(self, spec: str, a: str, b: str) -> float:
+        """Return the two-sided p-value of the difference between two models.
+
+        Parameters
+        ----------
+        spec : str
+            A metric that has per-user values.
+        a, b : str
+            The models, in any order.
+
+        Returns
+        -------
+        float
+            Corrected for all pairs with the baseline if `a` or `b` is the baseline,
+            and otherwise for all pairs of models.
+        """
+        names = self.evaluations
+        check_name(a, names)
+        check_name(b, names)
+        if a == b:
+            raise ValueError(f"A test needs two different models, got {a!r} twice.")
+        key = spec, (of_baseline := self.baseline in (a, b))
+        if key not in self._p_values:
+            pairs = self._testing.family(names) if of_baseline else all_pairs(names)
+            figures = {name: self._ratios(spec, name) for name in names}
+            self._p_values[key] = self._testing.p_values(figures, pairs)
+        return self._p_values[key][min(a, b), max(a, b)]
+
+    def by(self, groups: Mapping[Any, Hashable]) -> dict[Hashable, "Comparison"]:
+        """Compare the models within each segment of users.
+
+        Parameters
+        ----------
+        groups : mapping or pandas Series
+            Gives the segment of each user id. Other users go under None.
+
+        Returns
+        -------
+        dict of segment to Comparison
+            Each over the folds in which it has a test user.
+        """
+        segments: dict[Hashable, dict[str, list[Evaluation]]] = {}
+        read = Segments.read(groups)
+        for name, folds in self.evaluations.items():
+            for fold in folds:
+                for label, part in fold._split(read).items():
+                    segments.setdefault(label, {}).setdefault(name, []).append(part)
+        return {
+            label: Comparison(segments[label], self._testing)
+            for label in read.labels
+            if label in segments
+        }
+
+    def to_frame(self, library: str | None = None) -> Any:
+        """Return the leaderboard as a dataframe.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default=None
+            By default that of the test table, or else pandas.
+
+        Returns
+        -------
+        dataframe
+            One row per model, best first. After ``model``, each spec has its figure
+            and, if it has per-user values, ``<spec>_low``, ``<spec>_high`` and, with
+            a baseline, ``<spec>_p_value``.
+        """
+        names, baseline = self._ranking(self._specs[0]), self.baseline
+        columns: dict[str, Any] = {"model": names}
+        for spec in self._specs:
+            columns[spec] = [self.scores[name][spec] for name in names]
+            if not self._has_interval(spec):
+                continue
+            ends = np.transpose([self.interval(spec, name) for name in names])
+            columns[f"{spec}_low"], columns[f"{spec}_high"] = ends.tolist()
+            if baseline is not None:
+                columns[f"{spec}_p_value"] = [
+                    np.nan if name == baseline else self.p_value(spec, name, baseline)
+                    for name in names
+                ]
+        return self._folds[0]._findings.frame(columns, library)
+
+    def to_markdown(self) -> str:
+        """Return the leaderboard as a Markdown table, with its notes below."""
+        return self._board().markdown()
+
+    def to_latex(self) -> str:
+        """Return the leaderboard as a LaTeX ``tabular``, with its notes as comments."""
+        return self._board().latex()
+
+    def to_html(self) -> str:
+        """Return the leaderboard as an HTML table, with its notes as the caption."""
+        return self._board().html()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def __repr__(self) -> str:
+        return self._board().text()
+
+    def _has_interval(self, spec: str) -> bool:
+        return spec in self._folds[0].per_user
+
+    def _sign(self, spec: str) -> int:
+        return 1 if self._folds[0]._findings.greater_is_better[spec] else -1
+
+    def _merit(self, spec: str, name: str) -> float:
+        figure = self.scores[name][spec]
+        return -np.inf if np.isnan(figure) else self._sign(spec) * figure
+
+    def _ranking(self, spec: str) -> list[str]:
+        return sorted(self.scores, key=lambda name: -self._merit(spec, name))
+
+    def _beats(self, spec: str, a: str, b: str) -> bool:
+        better = self._merit(spec, a) > self._merit(spec, b)
+        return better and self.p_value(spec, a, b) < self._testing.level
+
+    def _cell(self, spec: str, name: str, names: list[str]) -> Cell:
+        figure, baseline = self.scores[name][spec], self.baseline
+        best = figure == self.scores[self._ranking(spec)[0]][spec]
+        if not self._has_interval(spec):
+            return Cell(figure, np.nan, "", best)
+        if baseline is None:
+            mark = _spans([self._beats(spec, name, other) for other in names])
+        else:
+            mark = "+" * self._beats(spec, name, baseline)
+            mark += "-" * self._beats(spec, baseline, name)
+        return Cell(figure, self.interval(spec, name)[1] - figure, mark, best)
+
+    def _board(self) -> Board:
+        names, notes = self._ranking(self._specs[0]), []
+        if len(self._folds) > 1:
+            notes.append(f"Means over {len(self._folds)} folds.")
+        if lower := [spec for spec in self._specs if self._sign(spec) < 0]:
+            notes.append(f"Lower is better for {', '.join(lower)}.")
+        if tested := list(filter(self._has_interval, self._specs)):
+            counted = [self._ratios(spec, names[0]).counted.sum() for spec in tested]
+            users = " to ".join(f"{n:,}" for n in sorted({min(counted), max(counted)}))
+            level = f"{100 * self.confidence:g}%"
+            users += " user" if users == "1" else " users"
+            notes.append(f"±: {level} confidence interval over {users}.")
+        if tested and len(names) > 1:
+            marks = "(n): better than the model in row n"
+            if self.baseline is not None:
+                marks = f"(+), (-): better, worse than {self.baseline}"
+            notes.append(f"{marks} ({self._testing.describe()}).")
+        rows = {n: [self._cell(spec, n, names) for spec in self._specs] for n in names}
+        return Board(self._specs, rows, notes)
+
+
+def _mean(figures: list[float]) -> float:
+    """Average the folds that have a figure: a segment may have none in some."""
+    known = [figure for figure in figures if not np.isnan(figure)]
+    return float(np.mean(known)) if known else np.nan
+
+
+def _spans(marked: list[bool]) -> str:
+    """List the marked rows, counted from 1, as in ``2,4-6``."""
+    spans = []
+    for is_marked, run in groupby(enumerate(marked, 1), key=lambda row: row[1]):
+        if is_marked:
+            first, *rest = (number for number, _ in run)
+            spans.append(f"{first}-{rest[-1]}" if rest else str(first))
+    return ",".join(spans)

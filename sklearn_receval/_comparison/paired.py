@@ -1,0 +1,205 @@
+"""Paired tests of two figures, with users as clusters."""
+
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from sklearn_receval._splitters.base import draw_seed
+from sklearn_receval._utils.checks import (
+    check_choice,
+    check_confidence,
+    check_int,
+    suggest,
+)
+from sklearn_receval._utils.statistics import Ratios, holm, t_p_value
+from sklearn_receval._utils.typing import Array, Floats, Ints
+
+#: Figures that agree to this many digits differ by rounding alone.
+_DIGITS = 12
+_BATCH_CELLS = 2**20
+_TESTS = {
+    "t": "t-test",
+    "randomization": "randomization test",
+    "bootstrap": "bootstrap",
+}
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Testing:
+    """Which differences are tested, and how."""
+
+    baseline: str | None
+    test: str
+    correction: str | None
+    confidence: float
+    n_resamples: int
+    seed: int
+
+    @classmethod
+    def read(
+        cls,
+        names: Collection[str],
+        baseline: Any,
+        test: Any,
+        correction: Any,
+        confidence: Any,
+        n_resamples: Any,
+        random_state: Any,
+    ) -> "Testing":
+        """Check the arguments of a comparison of the named models."""
+        if baseline is not None:
+            check_name(baseline, names, "The baseline")
+        check_choice("test", test, _TESTS)
+        check_choice("correction", correction, ("holm", None))
+        confidence = check_confidence(confidence)
+        n_resamples = check_int("n_resamples", n_resamples, low=1)
+        seed = check_int("random_state", draw_seed(random_state), low=0)
+        testing = cls(baseline, test, correction, confidence, n_resamples, seed)
+        n_tests = len(testing.family(names)) if correction else 1
+        if test != "t" and n_resamples < (least := round(2 * n_tests / testing.level)):
+            raise ValueError(
+                f"With n_resamples={n_resamples}, none of {n_tests} differences could "
+                f'be significant. Pass n_resamples={10 * least}, or test="t".'
+            )
+        return testing
+
+    @property
+    def level(self) -> float:
+        """The p-value below which a difference is significant."""
+        return 1 - self.confidence
+
+    def describe(self) -> str:
+        """Name the test, for a table's notes."""
+        correction = "Holm's correction" if self.correction else "no correction"
+        return f"paired {_TESTS[self.test]}, {correction}, p < {self.level:.3g}"
+
+    def family(self, names: Collection[str]) -> list[Pair]:
+        """Return the pairs that a leaderboard tests."""
+        return [p for p in all_pairs(names) if self.baseline in (None, *p)]
+
+    def p_values(
+        self, figures: dict[str, Ratios], pairs: Sequence[Pair]
+    ) -> dict[Pair, float]:
+        """Test each pair, and correct for their number."""
+        draws: dict[str, Floats] = {}
+        raw = []
+        for a, b in pairs:
+            value, influence = linearize_difference(figures[a], figures[b])
+            if np.isnan(value):
+                raw.append(np.nan)
+            elif value == 0 or len(influence) < 2:
+                raw.append(1.0)
+            elif self.test == "t":
+                raw.append(t_p_value(value, influence))
+            elif self.test == "randomization":
+                raw.append(self._randomize(figures[a], figures[b]))
+            else:
+                draws = draws or self._bootstrap(figures)
+                differences = _subtract(draws[a], draws[b], _scale(draws[a], draws[b]))
+                raw.append(_percentile_p_value(differences, len(influence)))
+        corrected = holm(raw).tolist() if self.correction else raw
+        return dict(zip(pairs, corrected, strict=True))
+
+    def _randomize(self, a: Ratios, b: Ratios) -> float:
+        """Swap each user's two results, in all folds at once, on a coin's toss."""
+        differ = (a.terms != b.terms).any(axis=(0, 1))
+        shifts = (b.terms - a.terms)[..., differ]
+        sum_a, sum_b = a.terms.sum(axis=-1), b.terms.sum(axis=-1)
+        scale = _scale(a.figure_of(sum_a), b.figure_of(sum_b))
+        rng = np.random.default_rng(self.seed)
+
+        def toss(size: tuple[int, int]) -> Array:
+            octets = rng.integers(256, size=(size[0], -(-size[1] // 8)), dtype=np.uint8)
+            return np.unpackbits(octets, axis=1, count=size[1])
+
+        def distance(swapped: Array, axis: int) -> Floats:
+            moved = np.tensordot(swapped, shifts, (axis, -1))
+            one, other = a.figure_of(sum_a + moved), b.figure_of(sum_b - moved)
+            # Swaps that leave a model without users count against significance.
+            return np.nan_to_num(np.abs(_subtract(one, other, scale)), nan=np.inf)
+
+        # SciPy's permutation_test does the same, but loops over the users.
+        result = stats.monte_carlo_test(
+            np.zeros(shifts.shape[-1]),
+            toss,
+            distance,
+            vectorized=True,
+            n_resamples=self.n_resamples,
+            batch=max(_BATCH_CELLS // shifts.shape[-1], 1),
+            alternative="greater",
+        )
+        return float(result.pvalue)
+
+    def _bootstrap(self, figures: dict[str, Ratios]) -> dict[str, Floats]:
+        """Return each model's figures on the same draws of users."""
+        counted = np.any([each.counted for each in figures.values()], axis=0)
+        terms = np.array([each.take(counted).terms for each in figures.values()])
+        terms[~np.isfinite(terms)] = 0  # such a model's pairs are never tested
+        any_model, n_users = next(iter(figures.values())), terms.shape[-1]
+
+        def resampled(users: Ints, axis: int) -> Floats:
+            offsets = n_users * np.arange(users.size // n_users)[:, np.newaxis]
+            times = np.bincount((users + offsets).ravel(), minlength=users.size)
+            sums = np.tensordot(times.reshape(users.shape), terms, (axis, -1))
+            return any_model.figure_of(sums).T
+
+        with warnings.catch_warnings():
+            # A draw without a figure spoils SciPy's own interval, which is not used.
+            warnings.simplefilter("ignore", stats.DegenerateDataWarning)
+            result = stats.bootstrap(
+                (np.arange(n_users),),
+                resampled,
+                vectorized=True,
+                n_resamples=self.n_resamples,
+                batch=max(_BATCH_CELLS // n_users, 1),
+                method="percentile",
+                rng=self.seed,
+            )
+        return dict(zip(figures, result.bootstrap_distribution, strict=True))
+
+
+def all_pairs(names: Collection[str]) -> list[Pair]:
+    """Return each pair of names once, in sorted order."""
+    return list(combinations(sorted(names), 2))
+
+
+def check_name(name: Any, names: Collection[str], role: str = "The model") -> None:
+    """Raise unless `name` is a model's."""
+    if not isinstance(name, str) or name not in names:
+        raise ValueError(
+            f"{role} {name!r} is not among {list(names)}.{suggest(name, names)}"
+        )
+
+
+def linearize_difference(a: Ratios, b: Ratios) -> tuple[float, Floats]:
+    """Return ``a - b``, and the influence of each user who counts in either."""
+    counted = a.counted | b.counted
+    one, first = a.take(counted).linearize()
+    other, second = b.take(counted).linearize()
+    tied = abs(one - other) <= 10.0**-_DIGITS * _scale(one, other)
+    return 0.0 if tied else one - other, first - second
+
+
+def _scale(one: Floats | float, other: Floats | float) -> float:
+    return float(np.nan_to_num(np.abs([one, other])).max())
+
+
+def _subtract(one: Floats, other: Floats, scale: float) -> Floats:
+    """Return differences in units of `scale`, equal where only rounding parts them."""
+    return np.round((one - other) / scale, _DIGITS)
+
+
+def _percentile_p_value(differences: Floats, n_users: int) -> float:
+    """Return the level at which the expanded percentile interval reaches 0."""
+    beyond = min(np.sum(~(differences > 0)), np.sum(~(differences < 0)))
+    tail = min((beyond + 1) / (len(differences) + 1), 0.5)
+    # Plain percentiles are too narrow for few users, as a normal is beside Student's t.
+    reach = stats.norm.isf(tail) * np.sqrt((n_users - 1) / n_users)
+    return float(2 * stats.t.sf(reach, n_users - 1))

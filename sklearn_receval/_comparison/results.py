@@ -1,0 +1,166 @@
+"""Compare finished evaluations, if they were made on the same data."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._comparison.comparison import Comparison
+from sklearn_receval._comparison.paired import Testing
+from sklearn_receval._evaluation.result import Evaluation, Findings
+from sklearn_receval._interactions.ids import check_same_type, locate
+from sklearn_receval.metrics._rows import PerUser
+
+_FIXES = {
+    "test rows": "Evaluate all models on the same X_test and y_test.",
+    "targets": "Evaluate all models on the same test rows, with the same threshold, "
+    "history and exclude_seen.",
+    "candidates": "Give all models the same training rows, catalog, candidates and "
+    "exclude_seen.",
+    "weights": "Evaluate all models with the same sample_weight.",
+}
+
+
+def compare(
+    evaluations: Mapping[str, Evaluation | Sequence[Evaluation]],
+    baseline: str | None = None,
+    test: str = "t",
+    correction: str | None = "holm",
+    *,
+    confidence: float = 0.95,
+    n_resamples: int = 9999,
+    random_state: Any = 0,
+) -> Comparison:
+    """Compare models that were evaluated on the same test data.
+
+    The tests cover the sampling of users, not the randomness of training. Results
+    on different users, targets, candidates or weights are refused.
+
+    Parameters
+    ----------
+    evaluations : dict of str to Evaluation
+        Each model's result, or a list with one result per fold.
+    baseline : str, default=None
+        The model that the others are tested against; by default all pairs are tested.
+    test : {"t", "randomization", "bootstrap"}, default="t"
+        The paired test. Intervals are Student's with each of them.
+    correction : {"holm", None}, default="holm"
+        How p-values are corrected for the number of pairs, within each metric.
+    confidence : float, default=0.95
+        The intervals' level. A p-value below ``1 - confidence`` is significant.
+    n_resamples : int, default=9999
+        The number of draws of the randomization and bootstrap tests.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of those draws.
+
+    Returns
+    -------
+    Comparison
+        A leaderboard with intervals and paired tests.
+
+    Examples
+    --------
+    >>> from sklearn_receval import compare, evaluate_scores
+    >>> y_true = [[1, 0], [1, 0], [0, 1], [1, 0]]
+    >>> old = evaluate_scores(y_true, [[0, 1]] * 4, metrics="hit@1")
+    >>> new = evaluate_scores(y_true, y_true, metrics="hit@1")
+    >>> comparison = compare({"old": old, "new": new})
+    >>> comparison.scores
+    {'old': {'hit@1': 0.25}, 'new': {'hit@1': 1.0}}
+    >>> round(comparison.p_value("hit@1", "new", "old"), 3)
+    0.058
+    """
+    check_names(evaluations, "evaluations")
+    testing = Testing.read(
+        evaluations, baseline, test, correction, confidence, n_resamples, random_state
+    )
+    folds = {name: _folds(name, results) for name, results in evaluations.items()}
+    check_comparable(folds)
+    return Comparison(folds, testing)
+
+
+def check_names(models: Any, argument: str) -> None:
+    """Raise unless `models` maps at least one name to something."""
+    if not isinstance(models, Mapping):
+        raise TypeError(
+            f"{argument} must be a dict with a name for each model, got "
+            f"{type(models).__name__}."
+        )
+    if not models:
+        raise ValueError(f"{argument} is empty; give at least one model.")
+    for name in models:
+        if not isinstance(name, str):
+            raise TypeError(f"A model's name must be a string, got {name!r}.")
+
+
+def _folds(name: str, results: Any) -> list[Evaluation]:
+    folds = list(results) if isinstance(results, list | tuple) else [results]
+    for result in folds or [results]:
+        if not isinstance(result, Evaluation):
+            raise TypeError(
+                f"{name!r} is a {type(result).__name__}, not an Evaluation. Pass the "
+                "results of evaluate, or give estimators to cross_compare."
+            )
+    return folds
+
+
+def check_comparable(evaluations: dict[str, list[Evaluation]]) -> None:
+    """Raise unless all models were measured alike, fold by fold."""
+    first, reference = next(iter(evaluations.items()))
+    for name, folds in evaluations.items():
+        if len(folds) != len(reference):
+            raise ValueError(
+                f"{first!r} has {len(reference)} folds and {name!r} has {len(folds)}. "
+                "Evaluate all models on the same folds."
+            )
+        for fold in folds:
+            if fold.scores.keys() != reference[0].scores.keys():
+                raise ValueError(
+                    f"{first!r} has the metrics {list(reference[0].scores)} and "
+                    f"{name!r} has {list(fold.scores)}. Give all the same metrics."
+                )
+    for results in zip(*evaluations.values(), strict=True):
+        found = [result._findings for result in results]
+        _check_fold(dict(zip(evaluations, found, strict=True)))
+
+
+def _check_fold(findings: dict[str, Findings]) -> None:
+    first, reference = next(iter(findings.items()))
+    # Results may lack a fingerprint, so each is checked against its first holder.
+    holders: dict[str, str] = {}
+    for name, found in findings.items():
+        _check_users(first, reference, name, found)
+        if found.candidates != reference.candidates:
+            raise ValueError(
+                f"{first!r} and {name!r} were evaluated on different candidates: "
+                f"{reference.candidates} and {found.candidates}. {_FIXES['candidates']}"
+            )
+        differences = []
+        for what, prints in found.fingerprints.items():
+            holder = holders.setdefault(what, name)
+            differs = prints != findings[holder].fingerprints[what]
+            differences.append((holder, what, differs))
+        for spec, column in found.columns.items():
+            other = reference.columns[spec]
+            if isinstance(column, PerUser) and isinstance(other, PerUser):
+                close = np.isclose(column.weights, other.weights, rtol=1e-9, atol=0)
+                differences.append((first, "weights", ~close))
+        for holder, what, differs in differences:
+            if differs.any():
+                raise ValueError(
+                    f"{holder!r} and {name!r} were evaluated on different {what} for "
+                    f"{differs.sum()} of {len(differs)} users, such as "
+                    f"{found.users.item(differs.argmax())!r}. {_FIXES[what]}"
+                )
+
+
+def _check_users(first: str, reference: Findings, name: str, found: Findings) -> None:
+    check_same_type(reference.users, found.users, "user")
+    if np.array_equal(reference.users, found.users):
+        return
+    for owner, own, other in (first, reference, found), (name, found, reference):
+        if len(alone := own.users[locate(own.users, other.users, "user") < 0]):
+            raise ValueError(
+                f"{first!r} and {name!r} were evaluated on different users: only "
+                f"{owner!r} has {alone.item(0)!r}. {_FIXES['test rows']}"
+            )
