@@ -117,7 +117,7 @@ def cross_compare(
         ),
         get_config(),
     )
-    folds = _split(cv, X, y)
+    folds = list_folds(cv, X, y)
 
     places = {
         (name, number): f"{name!r} in fold {number + 1}"
@@ -178,7 +178,8 @@ class _Job:
         return Table(self.X).take(rows), y, weights
 
 
-def _split(cv: Any, X: Any, y: Any) -> list[Fold]:
+def list_folds(cv: Any, X: Any, y: Any) -> list[Fold]:
+    """Return the training and test rows of each fold."""
     if isinstance(cv, type | str) or not (
         hasattr(cv, "split") or isinstance(cv, Iterable)
     ):

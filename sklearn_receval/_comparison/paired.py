@@ -188,7 +188,7 @@ def linearize_difference(a: Ratios, b: Ratios) -> tuple[float, Floats]:
 
 
 def _scale(one: Floats | float, other: Floats | float) -> float:
-    return float(np.nan_to_num(np.abs([one, other])).max())
+    return float(np.nan_to_num(np.abs(np.array([one, other]))).max())
 
 
 def _subtract(one: Floats, other: Floats, scale: float) -> Floats:

@@ -57,6 +57,6 @@ def repeat(heard: Iterable[tuple[str, Iterable[Warned]]]) -> None:
     for place, warned in heard:
         for warning in warned:
             places.setdefault(warning, []).append(place)
-    for (text, *origin), (first, *others) in places.items():
+    for warning, (first, *others) in places.items():
         more = f", and {len(others)} more" * bool(others)
-        warnings.warn_explicit(f"{text} (From {first}{more}.)", *origin)  # type: ignore[arg-type]
+        warnings.warn_explicit(f"{warning.text} (From {first}{more}.)", *warning[1:])

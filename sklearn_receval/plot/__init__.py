@@ -1,5 +1,19 @@
 """Displays in scikit-learn's style. They need the ``plot`` extra."""
 
+from sklearn_receval.plot._curves import PrecisionRecallDisplay, RocCurveDisplay
+from sklearn_receval.plot._exposure import ExposureDisplay
+from sklearn_receval.plot._intervals import LeaderboardDisplay, SegmentDisplay
+from sklearn_receval.plot._metric_at_k import MetricAtKDisplay
 from sklearn_receval.plot._simulation import SimulationDisplay
+from sklearn_receval.plot._split import SplitDisplay
 
-__all__ = ["SimulationDisplay"]
+__all__ = [
+    "ExposureDisplay",
+    "LeaderboardDisplay",
+    "MetricAtKDisplay",
+    "PrecisionRecallDisplay",
+    "RocCurveDisplay",
+    "SegmentDisplay",
+    "SimulationDisplay",
+    "SplitDisplay",
+]

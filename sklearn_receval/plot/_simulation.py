@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 
 from sklearn_receval._utils.checks import check_choice
-from sklearn_receval._utils.extras import import_extra
 from sklearn_receval.online import Simulation, simulate
+from sklearn_receval.plot._display import Display, literal, shade
 
 _EVEN_SPLIT = "Even split"
 
 
-class SimulationDisplay:
+class SimulationDisplay(Display):
     """A policy's cumulative regret or reward, beside an even split's.
 
     Parameters
@@ -92,8 +92,7 @@ class SimulationDisplay:
         SimulationDisplay
         """
         check_choice("kind", kind, ("regret", "reward"))
-        if ax is None:
-            _, ax = import_extra("matplotlib.pyplot", extra="plot").subplots()
+        ax = self._use(ax)
         curve = getattr(self.simulation, kind)
         even = getattr(self.simulation, f"even_{kind}")
         steps = np.arange(1, len(curve) + 1)
@@ -108,15 +107,12 @@ class SimulationDisplay:
         (self.even_line_,) = same or ax.plot(
             steps, even, color="gray", linestyle="--", label=_EVEN_SPLIT
         )
-        label = self.simulation.name if name is None else name
+        label = literal(self.simulation.name if name is None else name)
         (self.line_,) = ax.plot(steps, curve, **{"label": label, **line_kwargs})
         self.band_ = None
         if kind == "regret":
             low, high = self.simulation.regret_band
-            self.band_ = ax.fill_between(
-                steps, low, high, color=self.line_.get_color(), alpha=0.2, linewidth=0
-            )
+            self.band_ = shade(self.line_, low, high)
         ax.set(xlabel="Step", ylabel=f"Cumulative {kind}")
         ax.legend(loc="upper left")
-        self.ax_, self.figure_ = ax, ax.figure
         return self
