@@ -4,6 +4,7 @@ A loader yields ``(history, heldout)`` pairs of users x items arrays, sparse mat
 tensors. ``model.predict(history)`` returns scores, or a tuple that starts with them.
 """
 
+import copy
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -14,7 +15,7 @@ import numpy as np
 from sklearn_receval._evaluation.candidates import AllItems, Request
 from sklearn_receval._evaluation.holdout import MatrixHoldout
 from sklearn_receval._evaluation.protocol import OnePlusRandom, Protocol
-from sklearn_receval._evaluation.sampling import SampledNegatives
+from sklearn_receval._evaluation.sampling import DrawnNegatives
 from sklearn_receval._evaluation.task import (
     Task,
     decide_exclude_seen,
@@ -25,6 +26,7 @@ from sklearn_receval._interactions.history import History
 from sklearn_receval._interactions.matrices import read_matrix
 from sklearn_receval._ranking.query import NaNScoreError
 from sklearn_receval._ranking.scores import MatrixScores, Scores
+from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Floats
 from sklearn_receval.metrics._arrays import check_same_shape
 from sklearn_receval.metrics._spec import parse_specs
@@ -124,12 +126,12 @@ def one_plus_random(
     >>> batched.one_plus_random(Descending(), [(history, heldout)], ["hit@1"], r=1)
     {'hit@1': array([1., 0.])}
     """
-    sampler = OnePlusRandom(r, random_state=random_state)
+    sampler = OnePlusRandom(check_int("r", r, low=1), random_state=random_state)
 
     def measure(
         scores: Scores, task: Task, request: Request, at: int
     ) -> dict[str, Floats]:
-        return SampledNegatives(scores, sampler, stream=at).per_target(task, request)
+        return DrawnNegatives(scores, sampler, stream=at).per_target(task, request)
 
     protocol = Protocol(threshold, exclude_seen)
     return _run(model, test_loader, metric_list, protocol, measure)
@@ -195,13 +197,9 @@ def _run(
                 f"is a {type(batch).__name__}."
             )
         task, seen = _read_batch(batch[0], batch[1], per_batch)
-        output = model.predict(batch[0])
-        name = "The model's output"
-        scores = MatrixScores(output[0] if isinstance(output, tuple) else output, name)
-        check_same_shape(name, scores.shape, task.tested, "heldout")
-        request = Request.of(specs, task, fingerprints=False)
+        scores = _predict(model, batch[0], task)
         try:
-            parts.append(measure(scores, task, request, number))
+            parts.append(measure(scores, task, Request.of(specs, task), number))
         except NaNScoreError as error:
             raise error.named(n_rows + task.rows, task.items) from None
         n_rows, n_scored = n_rows + len(task), n_scored + task.targets.size
@@ -213,6 +211,16 @@ def _run(
     if not n_scored:
         raise no_target_error(protocol.threshold, n_seen > 0)
     return {s.key: np.concatenate([part[s.key] for part in parts]) for s in specs}
+
+
+def _predict(model: Any, history: Any, task: Task) -> Scores:
+    """Ask the model about a copy of the history, which it may write to."""
+    is_tensor = hasattr(history, "clone")
+    output = model.predict(history.clone() if is_tensor else copy.deepcopy(history))
+    name = "The model's output"
+    scores = MatrixScores(output[0] if isinstance(output, tuple) else output, name)
+    check_same_shape(name, scores.shape, task.tested, "heldout")
+    return scores
 
 
 def _read_batch(history: Any, heldout: Any, protocol: Protocol) -> tuple[Task, int]:

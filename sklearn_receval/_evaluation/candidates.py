@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_receval._evaluation.task import Task
-from sklearn_receval._interactions.ids import hash_ids
 from sklearn_receval._interactions.sets import ItemSets
 from sklearn_receval._ranking.pairs import rank_pairs
 from sklearn_receval._ranking.placements import Placements
@@ -32,10 +31,17 @@ class Request:
     priority: Ints
     #: A hash of each item, if the results are to carry fingerprints.
     hashes: Array | None
-    keep_placements: bool = False
+    keep_placements: bool
 
     @classmethod
-    def of(cls, specs: Sequence[Spec], task: Task, *, fingerprints: bool) -> "Request":
+    def of(
+        cls,
+        specs: Sequence[Spec],
+        task: Task,
+        *,
+        hashes: Array | None = None,
+        keep_placements: bool = False,
+    ) -> "Request":
         """Ask for no more than the specs need."""
         placing = [spec for spec in specs if spec.metric.reads == "placements"]
         listing = [spec for spec in specs if spec.metric.reads in ("lists", "exposure")]
@@ -48,8 +54,20 @@ class Request:
             min(depth, task.n_rankable),
             min(list_size, task.n_rankable),
             tie_priority(task.items[: task.n_rankable if list_size else 0]),
-            hash_ids(task.items) if fingerprints else None,
+            hashes,
+            keep_placements,
         )
+
+    def measure(self, placements: Placements, repeat: Bools) -> dict[str, Floats]:
+        """Return each user's value of the metrics that read Placements."""
+        return {s.key: s.per_user(placements, repeat) for s in self.placement_specs}
+
+    def hash_all_but(self, excluded: ItemSets) -> Array | None:
+        """Return the fingerprint of all rankable items but each user's `excluded`."""
+        if self.hashes is None:
+            return None
+        everything: Array = self.hashes[: excluded.n_items].sum()
+        return everything - excluded.total(self.hashes[excluded.items])
 
 
 class Outcome(NamedTuple):
@@ -62,6 +80,21 @@ class Outcome(NamedTuple):
     n_unreachable: Ints
     fingerprint: Array | None
     placements: Placements | None = None
+
+    @staticmethod
+    def stack(parts: Sequence["Outcome"]) -> "Outcome":
+        """Put the users of several blocks one after the other."""
+        values, lists, n_candidates, n_unreachable, prints, kept = zip(
+            *parts, strict=True
+        )
+        return Outcome(
+            {key: np.concatenate([part[key] for part in values]) for key in values[0]},
+            Pairs.join(lists),
+            np.concatenate(n_candidates),
+            np.concatenate(n_unreachable),
+            None if prints[0] is None else np.concatenate(prints),
+            None if kept[0] is None else Placements.stack(kept),
+        )
 
 
 class Candidates(ABC):
@@ -113,10 +146,7 @@ class AllItems(Candidates):
             part = _query(task, targets, request).only(asked, self.scores.rank)
             ranked.above[task.rankable], ranked.tied[task.rankable] = part[:2]
             ranked = ranked._replace(lists=part.lists)
-        fingerprint = None
-        if (hashes := request.hashes) is not None:
-            everything = hashes[: task.n_rankable].sum()
-            fingerprint = everything - excluded.total(hashes[excluded.items])
+        fingerprint = request.hash_all_but(excluded)
         n_candidates = task.n_rankable - excluded.sizes.astype(np.int64)
         n_unreachable = task.targets.sizes - targets.sizes
         counted = Outcome({}, ranked.lists, n_candidates, n_unreachable, fingerprint)
@@ -176,9 +206,7 @@ def _scored(
     placements = Placements.cut(
         targets.rows, task.values, above, tied, outcome.n_candidates, request.depth
     )
-    values = {
-        s.key: s.per_user(placements, task.repeat) for s in request.placement_specs
-    }
+    values = request.measure(placements, task.repeat)
     if request.slate_specs:
         values |= score_slates(request.slate_specs, slates, targets, task.values)
     kept = placements if request.keep_placements else None
@@ -204,7 +232,7 @@ def score_slates(
         for row in np.flatnonzero((np.diff(bounds) > 0) & (targets.sizes > 0)):
             own, span = slice(*bounds[row : row + 2]), targets.span(slice(row, row + 1))
             misses, scores = values[span][missed[span]], pairs.scores[own]
-            bottom = np.full(len(misses), scores.min() - np.abs(scores.min()) - 1.0)
+            bottom = np.full(len(misses), 2 * min(float(scores.min()), 0) - 1)
             slate = np.append(truth[own], misses), np.append(scores, bottom)
             for spec in specs:
                 results[spec.key][row] = spec.compute(slate)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._evaluation.holdout import TableHoldout
-from sklearn_receval._evaluation.offers import read_offer
+from sklearn_receval._evaluation.offers import call_candidates, read_offer
 from sklearn_receval._evaluation.protocol import Protocol
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.run import Run
@@ -182,9 +182,7 @@ def _take(values: Array | None, rows: Ints) -> Array | None:
 def _candidates(candidates: Any, X: Any, transform: Callable[[Any], Any]) -> Any:
     """Call a callable; a table with the columns of `X` goes through its pipeline."""
     if callable(candidates):
-        candidates = candidates(X)
-        if candidates is None:
-            raise ValueError("The callable candidates= returned None, not a table.")
+        candidates = call_candidates(candidates, X)
     if hasattr(candidates, "shape") and not is_one_column(candidates):
         same_columns = Table(candidates, name="candidates").names == Table(X).names
         return transform(candidates) if same_columns else candidates

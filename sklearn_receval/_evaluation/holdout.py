@@ -24,6 +24,11 @@ class Holdout(ABC):
     row_weights: Floats | None
 
     @property
+    def rows_are_items(self) -> bool:
+        """Whether each row is its own item, for want of an item column."""
+        return False
+
+    @property
     @abstractmethod
     def table(self) -> Table:
         """The rows, as a table."""
@@ -79,10 +84,15 @@ class TableHoldout(Holdout):
         """Each row's position in `user_ids`."""
         return self._row_users
 
+    @property
+    def rows_are_items(self) -> bool:
+        """Whether each row is its own item, for want of an item column."""
+        return self._items_optional and self.table.find("item") is None
+
     @cached_property
     def items(self) -> Coded:
         """Each row's item."""
-        if self._items_optional and self.table.find("item") is None:
+        if self.rows_are_items:
             return Coded(*[np.arange(len(self.table))] * 2)
         return self.table.items
 

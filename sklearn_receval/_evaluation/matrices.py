@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from sklearn_receval._evaluation.holdout import MatrixHoldout
-from sklearn_receval._evaluation.offers import read_offer
+from sklearn_receval._evaluation.offers import call_candidates, read_offer
 from sklearn_receval._evaluation.protocol import COLUMN_KEYWORDS, Protocol
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.run import Run
@@ -67,7 +67,7 @@ def evaluate_scores(
     """
     scores = MatrixScores(y_score, "y_score")
     model = _GivenScores(scores, scores.shape[0], "y_score")
-    return _evaluate(y_true, model, metrics, train, sample_weight, protocol)
+    return _run(y_true, model, metrics, train, sample_weight, protocol).finish()
 
 
 def evaluate_factors(
@@ -119,7 +119,7 @@ def evaluate_factors(
     """
     scores = read_factors(user_factors, item_factors, item_bias)
     model = _GivenScores(scores, len(scores.users), "the product of the factors")
-    return _evaluate(y_true, model, metrics, train, sample_weight, protocol)
+    return _run(y_true, model, metrics, train, sample_weight, protocol).finish()
 
 
 class _GivenScores(Model):
@@ -147,14 +147,14 @@ class _GivenScores(Model):
         return columns
 
 
-def _evaluate(
+def _run(
     y_true: Any,
     model: _GivenScores,
     metrics: Any,
     train: Any,
     sample_weight: Any,
     keywords: dict[str, Any],
-) -> Evaluation:
+) -> Run:
     specs, protocol = parse_specs(metrics), Protocol.read(keywords)
     protocol.refuse(("given", *COLUMN_KEYWORDS), "users x items matrices")
     cells, values = read_matrix(y_true, "y_true")
@@ -171,13 +171,12 @@ def _evaluate(
     run = Run(specs, holdout, protocol, history)
     if run.ranks:
         candidates = protocol.candidates
-        candidates = (
-            candidates(native(holdout.table)) if callable(candidates) else candidates
-        )
+        if callable(candidates):
+            candidates = call_candidates(candidates, native(holdout.table))
         offer = read_offer(candidates, holdout, Subject(model, items, history))
         run.rank(offer, _read_item_features(protocol.item_features, len(items)))
     run.predict(model)
-    return run.finish()
+    return run
 
 
 def _read_item_features(features: Any, n_items: int) -> Callable[[Array], Any] | None:

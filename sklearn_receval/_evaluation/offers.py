@@ -10,7 +10,7 @@ import numpy as np
 from sklearn_receval._evaluation.candidates import AllItems, Candidates, OfferedPairs
 from sklearn_receval._evaluation.holdout import Holdout, TableHoldout
 from sklearn_receval._evaluation.protocol import OnePlusRandom
-from sklearn_receval._evaluation.sampling import SampledNegatives
+from sklearn_receval._evaluation.sampling import DrawnNegatives, ExpectedNegatives
 from sklearn_receval._evaluation.subject import Context, Subject, check_predictions
 from sklearn_receval._evaluation.task import Task
 from sklearn_receval._interactions.frames import is_one_column, related
@@ -38,6 +38,14 @@ class Offer:
     score: Callable[[Task], Candidates]
 
 
+def call_candidates(function: Callable[[Any], Any], X_test: Any) -> Any:
+    """Return the table that a callable `candidates` makes of the test rows."""
+    table = function(X_test)
+    if table is None or isinstance(table, str | OnePlusRandom):
+        raise ValueError(f"The callable candidates= returned {table!r}, not a table.")
+    return table
+
+
 def read_offer(candidates: Any, holdout: Holdout, subject: Subject) -> Offer:
     """Read anything that `candidates` may be, but a callable."""
     if isinstance(candidates, str):
@@ -54,9 +62,22 @@ def read_offer(candidates: Any, holdout: Holdout, subject: Subject) -> Offer:
         return _items(code_ids(candidates, "candidates").ids, None, holdout, subject)
     table = related(holdout.table, candidates, "candidates").check_not_empty()
     if table.find("user") is None:
+        _check_not_pairs(table)
         return _items(table.items.ids, table, holdout, subject)
     rows = locate(table.users.ids, holdout.user_ids, "user")[table.users.codes]
     return _pairs(table, rows, table.items, holdout, subject)
+
+
+def _check_not_pairs(table: Table) -> None:
+    """Raise if a table of items looks like pairs with a misnamed user column."""
+    codes, ids = table.items
+    if len(table.names) > 1 and len(ids) < len(codes):
+        raise ValueError(
+            f"candidates has several rows for item "
+            f"{ids.item(np.bincount(codes).argmax())!r}, but no user column among "
+            f"{table.names}. For pairs, name the user column as in the test rows; to "
+            "offer these items to everyone, keep one row per item."
+        )
 
 
 def _context(holdout: Holdout, items: Table | None = None) -> Context:
@@ -90,7 +111,9 @@ def _sampled(
 
     def score(task: Task) -> Candidates:
         scores = subject.model.scores(holdout.user_ids, catalog, _context(holdout))
-        return SampledNegatives(scores, sampler, weights)
+        if sampler.exact:
+            return ExpectedNegatives(scores, sampler)
+        return DrawnNegatives(scores, sampler, weights)
 
     return Offer(sampler, catalog, catalog, score)
 

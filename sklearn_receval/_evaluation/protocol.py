@@ -105,6 +105,7 @@ class Protocol:
             check_flag("exclude_seen", self.exclude_seen)
         check_choice("cold_users", self.cold_users, ("keep", "drop"))
         check_n_jobs(self.n_jobs)
+        check_flag("progress", self.progress)
         if isinstance(self.candidates, str) and not self.ranks_test_rows:
             raise ValueError(
                 f'candidates must be None, "test", a table, a callable or a '

@@ -1,5 +1,9 @@
-"""Measure each target on its own, against sampled negatives."""
+"""Measure each target on its own, against sampled negatives.
 
+To the metrics, each target is then a user who has only that target.
+"""
+
+from abc import abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,12 +24,52 @@ from sklearn_receval._ranking.query import NO_PAIRS, Pairs, Query
 from sklearn_receval._ranking.sampled import sampled_rank_odds
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.groups import blocks, weighted_blocks
-from sklearn_receval._utils.typing import Array, Floats, Ints
+from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 from sklearn_receval.metrics._spec import FULL_DEPTH
 
+_NEGLIGIBLE_ODDS = 1e-18
 
-class SampledNegatives(Candidates):
-    """The candidates of `OnePlusRandom`; `stream` tells one batch's draws apart."""
+
+class _Negatives(Candidates):
+    """Negatives from each user's pool: the rankable items that are not `blocked`."""
+
+    def __init__(self, scores: Scores, sampler: OnePlusRandom) -> None:
+        self.scores, self.thread_safe = scores, scores.thread_safe
+        self.n_negatives = min(sampler.n_negatives, scores.n_items)
+
+    def measure(self, task: Task, request: Request) -> Outcome:
+        """Average each user's targets."""
+        values = {
+            key: _mean_by_user(task.targets, per_target)
+            for key, per_target in self.per_target(task, request).items()
+        }
+        n_reachable = task.targets.total(task.rankable)
+        return Outcome(
+            values,
+            NO_PAIRS,
+            n_candidates=task.n_rankable - task.blocked.sizes + n_reachable,
+            n_unreachable=task.targets.sizes - n_reachable,
+            fingerprint=request.hash_all_but(task.blocked),
+        )
+
+    def per_target(self, task: Task, request: Request) -> dict[str, Floats]:
+        """Return each metric's value for each target."""
+        specs = (*request.placement_specs, *request.slate_specs)
+        values: dict[str, Floats] = {s.key: np.empty(task.targets.size) for s in specs}
+        for part, results in self._measure_targets(task, request):
+            for key, result in results.items():
+                values[key][part] = result
+        return values
+
+    @abstractmethod
+    def _measure_targets(
+        self, task: Task, request: Request
+    ) -> Iterator[tuple[slice, dict[str, Floats]]]:
+        """Yield parts of the targets, each with the metrics' values."""
+
+
+class DrawnNegatives(_Negatives):
+    """One draw for each target; `stream` tells one batch's draws from another's."""
 
     def __init__(
         self,
@@ -34,142 +78,122 @@ class SampledNegatives(Candidates):
         weights: Array | None = None,
         stream: int = 0,
     ) -> None:
-        self.scores, self.sampler, self.weights = scores, sampler, weights
-        self.thread_safe, self.stream = scores.thread_safe, stream
-        self.n_negatives = min(sampler.n_negatives, scores.n_items)
+        super().__init__(scores, sampler)
+        self.weights, self.seed = weights, (sampler.random_state, stream)
 
     def work(self, task: Task, request: Request, n_workers: int) -> list[slice]:
         """Cut the users by the data alone: each block seeds its own draws."""
         return weighted_blocks(self._costs(task, request), BLOCK_COST)
 
     def _costs(self, task: Task, request: Request) -> Ints:
-        per_target = 32 if self.sampler.exact else self.n_negatives
-        return (
-            task.targets.sizes.astype(np.int64) * per_target + task.history.sizes + 64
-        )
+        n_draws = task.targets.sizes.astype(np.int64) * self.n_negatives
+        return n_draws + task.history.sizes + 64
 
-    def measure(self, task: Task, request: Request) -> Outcome:
-        """Average each user's targets."""
-        blocked, targets = self._blocked(task), task.targets
-        values: dict[str, Floats] = {}
-        for key, per_target in self.per_target(task, request).items():
-            counted = ~np.isnan(per_target)
-            users = targets.rows[counted]
-            counts = np.bincount(users, minlength=len(task))
-            totals = np.bincount(users, per_target[counted], len(task))
-            values[key] = totals / np.where(counts > 0, counts, np.nan)
-        fingerprint = None
-        if (hashes := request.hashes) is not None:
-            everything = hashes[: task.n_rankable].sum()
-            fingerprint = everything - blocked.total(hashes[blocked.items])
-        n_unreachable = targets.total(~task.rankable)
-        n_candidates = task.n_rankable - blocked.sizes + targets.total(task.rankable)
-        return Outcome(values, NO_PAIRS, n_candidates, n_unreachable, fingerprint)
-
-    def per_target(self, task: Task, request: Request) -> dict[str, Floats]:
-        """Return each metric's value for each target."""
-        parts = list((self._exact if self.sampler.exact else self._draw)(task, request))
-        specs = (*request.placement_specs, *request.slate_specs)
-        return {
-            spec.key: np.concatenate(
-                [part[spec.key] for part in parts] or [np.zeros(0)]
-            )
-            for spec in specs
-        }
-
-    def _blocked(self, task: Task) -> ItemSets:
-        return (task.history | task.tested).narrow(task.n_rankable)
-
-    def _draw(self, task: Task, request: Request) -> Iterator[dict[str, Floats]]:
-        seed = [self.sampler.random_state, self.stream, task.rows[0]]
-        rng, blocked = np.random.default_rng(seed), self._blocked(task)
+    def _measure_targets(
+        self, task: Task, request: Request
+    ) -> Iterator[tuple[slice, dict[str, Floats]]]:
+        rng = np.random.default_rng([*self.seed, *task.rows[:1]])
         for part in blocks(task.targets.size, 2 * BLOCK_COST // self.n_negatives):
-            users, items = task.targets.rows[part], task.targets.items[part]
-            owner, drawn = draw_negatives(
-                blocked, users, self.n_negatives, rng, self.weights
-            )
-            rankable = task.rankable[part]
-            own = np.flatnonzero(rankable)
-            slates = Pairs.join(
-                [Pairs(owner, drawn, drawn), Pairs(own, items[own], own)]
-            )
-            rows = task.rows[users][slates.rows]
-            scored = Pairs(rows, slates.items, self.scores.pairs(rows, slates.items))
-            slates = slates._replace(scores=scored.check().scores)
-
-            # The join puts each target last in its own slate.
-            slate_of = ItemSets.from_sorted(slates.rows, slates.items, (len(users), 0))
-            target_scores = slates.scores[
-                slate_of.bounds[1:].repeat(slate_of.sizes) - 1
-            ]
-            above = np.where(
-                rankable, slate_of.total(slates.scores > target_scores), np.inf
-            )
-            tied = slate_of.total(slates.scores == target_scores) - 1
-            each, values = np.arange(len(users)), task.values[part]
-            placements = Placements.cut(
-                each, values, above, tied, slate_of.sizes, FULL_DEPTH
-            )
-            repeat = task.repeat[part]
-            results = {
-                s.key: s.per_user(placements, repeat) for s in request.placement_specs
-            }
+            slates = self._draw_slates(task, part, rng)
+            values, repeat = task.values[part], task.repeat[part]
+            placements = _place_last(slates, values, task.rankable[part])
+            results = request.measure(placements, repeat)
             if request.slate_specs:
-                shape = len(users), len(task.items)
+                # By item, so that the function can't tell the target by its position.
                 slates = slates.take(np.lexsort((slates.items, slates.rows)))
-                targets = ItemSets.from_sorted(each, items, shape)
+                bounds = np.arange(len(values) + 1)
+                targets = ItemSets(bounds, task.targets.items[part], len(task.items))
                 results |= score_slates(request.slate_specs, [slates], targets, values)
-            yield results
+            yield part, results
 
-    def _exact(self, task: Task, request: Request) -> Iterator[dict[str, Floats]]:
+    def _draw_slates(self, task: Task, part: slice, rng: np.random.Generator) -> Pairs:
+        """Give each target a row: its negatives, then itself if it is rankable."""
+        users, items = task.targets.rows[part], task.targets.items[part]
+        rows, drawn = draw_negatives(
+            task.blocked, users, self.n_negatives, rng, self.weights
+        )
+        rankable = np.flatnonzero(task.rankable[part])
+        ends = np.searchsorted(rows, rankable, side="right")
+        rows = np.insert(rows, ends, rankable)
+        items = np.insert(drawn, ends, items[rankable])
+        asked = task.rows[users][rows]
+        scores = Pairs(asked, items, self.scores.pairs(asked, items)).check().scores
+        return Pairs(rows, items, scores)
+
+
+class ExpectedNegatives(_Negatives):
+    """The mean over all uniform draws."""
+
+    def _costs(self, task: Task, request: Request) -> Ints:
+        return task.targets.sizes.astype(np.int64) * 32 + task.history.sizes + 64
+
+    def _measure_targets(
+        self, task: Task, request: Request
+    ) -> Iterator[tuple[slice, dict[str, Floats]]]:
         """Weigh the metric at each possible rank by the odds of that rank."""
-        above, tied, pool = self._stand_in_pool(task)
-        n_negatives = np.minimum(self.n_negatives, pool)
+        above, tied = self._place_in_pool(task)
+        pool = task.n_rankable - task.blocked.sizes.astype(np.int64)[task.targets.rows]
+        n_drawn = np.minimum(self.n_negatives, pool)
         depth = min(request.depth, self.n_negatives + 1)
-        # One case for each rank that counts, and one for all the deeper ones.
+        # One case for each rank that counts, and a last one for a miss.
         cases = np.append(np.arange(depth), np.inf)
         for part in blocks(task.targets.size, BLOCK_COST // 2 // len(cases)):
             odds = sampled_rank_odds(
-                above[part], tied[part], pool[part], n_negatives[part], depth
+                above[part], tied[part], pool[part], n_drawn[part], depth
             )
-            odds *= task.rankable[part, None]
+            odds[~task.rankable[part]] = 0
             odds = np.column_stack([odds, (1 - odds.sum(axis=1)).clip(min=0)])
-            target, case = np.nonzero(odds > 1e-18)
+            target, case = np.nonzero(odds > _NEGLIGIBLE_ODDS)
             placements = Placements(
-                np.arange(len(target)),
-                task.values[part][target].astype(np.float64),
-                cases[case],
-                np.zeros(len(target), dtype=np.int64),
-                n_negatives[part][target] + (case < depth),
+                user=np.arange(len(target)),
+                value=task.values[part][target].astype(np.float64),
+                above=cases[case],
+                tied=np.zeros(len(target), dtype=np.int64),
+                n_candidates=n_drawn[part][target] + (case < depth),
             )
-            repeat, weights = task.repeat[part][target], odds[target, case]
-            yield {
-                spec.key: np.bincount(
-                    target, weights * spec.per_user(placements, repeat)
-                )
-                / np.bincount(target, weights)
-                for spec in request.placement_specs
+            by_case = request.measure(placements, task.repeat[part][target])
+            weights = odds[target, case]
+            total = np.bincount(target, weights)
+            means: dict[str, Floats] = {
+                k: np.bincount(target, weights * v) / total for k, v in by_case.items()
             }
+            yield part, means
 
-    def _stand_in_pool(self, task: Task) -> tuple[Ints, Ints, Ints]:
-        """Count the pool's items above each target, tied with it, and in all."""
-        blocked, targets = self._blocked(task), task.targets.narrow(task.n_rankable)
-        query = Query(
-            task.rows, targets, blocked.keep(~blocked.within(targets)), FULL_DEPTH
-        )
+    def _place_in_pool(self, task: Task) -> tuple[Ints, Ints]:
+        """Count the pool's items that score above each target, and the same."""
+        blocked, targets = task.blocked, task.targets.narrow(task.n_rankable)
+        excluded = blocked.keep(~blocked.within(targets))
+        query = Query(task.rows, targets, excluded, FULL_DEPTH)
         ranked = query.only(targets.sizes > 0, self.scores.rank)
-        # The user's other targets were ranked too, but are not in the pool.
-        entries = np.flatnonzero(task.rankable)
-        placements = Placements(targets.rows, entries * 1.0, *ranked[:2], blocked.sizes)
-        placed, (targets_above, targets_tied) = (
-            placements.placed,
-            placements.rival_targets,
+
+        # The user's other targets were ranked too, but are not in the pool. Counting
+        # them sorts the targets, so each carries its position in place of its value.
+        positions = np.flatnonzero(task.rankable).astype(np.float64)
+        placements = Placements(
+            targets.rows, positions, ranked.above, ranked.tied, blocked.sizes
         )
-        above, tied = np.zeros((2, task.targets.size), dtype=np.int64)
+        placed = placements.placed
+        targets_above, targets_tied = placements.rival_targets
         order = placed.value.astype(np.intp)
-        above[order], tied[order] = (
-            placed.above - targets_above,
-            placed.tied - targets_tied,
-        )
-        pool = task.n_rankable - blocked.sizes.astype(np.int64)
-        return above, tied, pool[task.targets.rows]
+        above, tied = np.zeros((2, task.targets.size), dtype=np.int64)
+        above[order] = placed.above - targets_above
+        tied[order] = placed.tied - targets_tied
+        return above, tied
+
+
+def _place_last(slates: Pairs, values: Array, present: Bools) -> Placements:
+    """Place the last pair of each row, or a miss where the target is not `present`."""
+    each = np.arange(len(values))
+    rows = ItemSets.from_sorted(slates.rows, slates.items, (len(values), 0))
+    last = slates.scores[np.repeat(rows.bounds[1:] - 1, rows.sizes)]
+    above = np.where(present, rows.total(slates.scores > last), np.inf)
+    tied = rows.total(slates.scores == last) - 1
+    return Placements.cut(each, values, above, tied, rows.sizes, FULL_DEPTH)
+
+
+def _mean_by_user(targets: ItemSets, values: Floats) -> Floats:
+    """Average the values that are not NaN over each user's targets."""
+    counted = ~np.isnan(values)
+    counts = targets.total(counted)
+    totals = np.bincount(targets.rows[counted], values[counted], len(targets))
+    return totals / np.where(counts > 0, counts, np.nan)

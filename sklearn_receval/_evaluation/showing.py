@@ -57,9 +57,8 @@ class Pooled:
 
 @dataclass(frozen=True, eq=False)
 class Showing:
-    """The users' lists, best item first, and what is known of the items."""
+    """What is known of the items that lists can show."""
 
-    lists: Pairs
     items: Array
     catalog: Array | None
     training: History | None
@@ -69,23 +68,23 @@ class Showing:
     def check(self, spec: Spec) -> None:
         """Raise if the metric needs something that is not known."""
         name = spec.metric.name
-        if name in ("coverage", "gini"):
-            known = self.catalog is not None
-        else:
-            known = self.training is not None and self.training.sets.size > 0
-            known |= name == "personalization" or (
-                name == "diversity" and bool(self.features)
-            )
-        if not known:
+        trained = self.training is not None and self.training.sets.size > 0
+        known = {
+            "coverage": self.catalog is not None,
+            "gini": self.catalog is not None,
+            "diversity": trained or self.features is not None,
+            "personalization": True,
+        }
+        if not known.get(name, trained):
             features = " or item_features=" * (name == "diversity")
             raise ValueError(
                 f"{spec.key} needs the training interactions. Pass train={features}, "
                 "or wrap a bare estimator in RecommenderAdapter."
             )
 
-    def measure(self, spec: Spec, weights: Floats) -> PerUser | Pooled:
-        """Compute a metric of the lists, cut at its `k`."""
-        lists, shape = self.lists, (len(weights), len(self.items))
+    def measure(self, spec: Spec, lists: Pairs, weights: Floats) -> PerUser | Pooled:
+        """Compute a metric of the users' `lists`, best item first, cut at its `k`."""
+        shape = len(weights), len(self.items)
         top = ranges(0, np.bincount(lists.rows)) < (spec.k or 0)
         shown = ItemSets.from_pairs(lists.rows[top], lists.items[top], shape)
         if spec.metric.reads == "exposure":

@@ -11,7 +11,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from sklearn_receval._evaluation.predictions import predict_scores
-from sklearn_receval._interactions.frames import native
 from sklearn_receval._interactions.history import History, Interactions
 from sklearn_receval._interactions.table import Table
 from sklearn_receval._ranking.query import NaNScoreError
@@ -100,7 +99,9 @@ class _BareModel(Model):
         return self.predict(table)
 
     def predict(self, table: Table) -> Array:
-        return predict_scores(self.estimator, native(table), len(table))
+        # A copy of the rows: the estimator may write to its input.
+        X = table.take(np.arange(len(table)))
+        return predict_scores(self.estimator, X, len(table))
 
 
 def needs_adapter(estimator: Any) -> TypeError:

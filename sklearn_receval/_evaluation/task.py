@@ -61,6 +61,11 @@ class Task:
         return ItemSets.empty(len(self), self.n_rankable)
 
     @cached_property
+    def blocked(self) -> ItemSets:
+        """The rankable items that are never drawn as the user's negatives."""
+        return (self.history | self.tested).narrow(self.n_rankable)
+
+    @cached_property
     def rankable(self) -> Bools:
         """Mark the targets that can be candidates."""
         return self.targets.items < self.n_rankable
@@ -82,7 +87,7 @@ def make_task(
     tested, values = holdout.pairs(columns, len(items))
 
     wanted = _is_target(values, protocol.threshold, holdout.y is not None)
-    if not included.all():
+    if tested.sizes[~included].any():
         wanted &= np.repeat(included, tested.sizes)
     targets, values = _keep(tested, values, wanted)
     if history is None:
@@ -138,7 +143,8 @@ def _is_target(values: Array, threshold: float | None, has_y: bool) -> Bools:
             f"threshold={threshold} can't apply without y. Pass y, or leave it out."
         )
     # In the precision of y, so that float32's 0.7 reaches a threshold of 0.7.
-    return values >= float(threshold)
+    with np.errstate(over="ignore"):
+        return values >= float(threshold)
 
 
 def _keep(sets: ItemSets, values: Array, entries: Bools) -> tuple[ItemSets, Array]:

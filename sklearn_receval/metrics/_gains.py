@@ -159,6 +159,11 @@ def r_score(
     >>> r_score([5, 2, 4], [3, 2, 1], half_life=2, neutral=3)
     2.5
     """
+    if (largest := float(placements.value.max(initial=0))) - neutral > _MAX_GAIN:
+        raise ValueError(
+            f"A target's y={largest} has a gain over neutral={neutral} that overflows. "
+            "Scale y and neutral down."
+        )
     measure = _share_of_ideal if normalize else _total
     return measure(
         placements,

@@ -50,9 +50,10 @@ def ranking_metric(
     Parameters
     ----------
     function : callable
-        ``function(placements, k=None, **options)`` returns one value per user, NaN to
-        leave the user out. Without a parameter `k` the metric takes no cutoff; without
-        a default for it, the metric needs one. It is called on blocks of users.
+        ``function(placements, k=None, ...)`` returns one value per user, NaN to leave
+        the user out. Without a parameter `k` the metric takes no cutoff; without a
+        default for it, the metric needs one. Its other named parameters are the
+        options. It is called on blocks of users.
     name : str, default=None
         The name in specs; by default the function's.
     aliases : sequence of str, default=()
@@ -132,5 +133,5 @@ def no_user_error(key: str) -> ValueError:
         f"{key} is defined for none of the users, so it has no value. Correlations "
         "need a user with two distinct y, roc_auc a candidate that is not a target, "
         "diversity and personalization two items or lists, and targets=repeat a seen "
-        "target with exclude_seen=False."
+        "target with exclude_seen=False. A user whose sample_weight is 0 doesn't count."
     )

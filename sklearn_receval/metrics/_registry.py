@@ -16,6 +16,8 @@ Positive: TypeAlias = Annotated[float, "positive"]
 
 REGISTRY: dict[str, MetricFunction] = {}
 
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -36,7 +38,8 @@ class Metric:
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:
         """The cutoff and the options."""
-        return dict(list(inspect.signature(self.compute).parameters.items())[1:])
+        _, *rest = inspect.signature(self.compute).parameters.values()
+        return {p.name: p for p in rest if p.kind not in _VARIADIC}
 
     def check_option(self, name: str, value: Any) -> Any:
         """Return `value` if it suits the option."""
@@ -62,7 +65,8 @@ class Metric:
 def register(function: MetricFunction, metric: Metric, aliases: Sequence[str]) -> None:
     """Attach `metric` to its public function, and let specs name it."""
     function._metric = metric  # type: ignore[attr-defined]
-    for name in map(str.lower, (metric.name, *aliases)):
+    names = [name.lower() for name in (metric.name, *aliases)]
+    for name in names:
         if not re.fullmatch(r"[a-z_][a-z0-9_]*", name) or name.startswith("neg_"):
             raise ValueError(
                 f"{name!r} can't be a metric's name. Pass name= with letters, digits "
@@ -70,7 +74,7 @@ def register(function: MetricFunction, metric: Metric, aliases: Sequence[str]) -
             )
         if name in REGISTRY and REGISTRY[name].__module__.startswith(__package__):
             raise ValueError(f"{name!r} is a built-in metric. Pass another name=.")
-        REGISTRY[name] = function
+    REGISTRY.update(dict.fromkeys(names, function))
 
 
 def metric_of(function: Any) -> Metric | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,11 @@ class Spec:
         assert metric is not None
         return metric
 
+    @property
+    def graded(self) -> bool:
+        """Whether the size of `y` matters, beyond being a target."""
+        return self.metric.graded and self.options.get("gain") != "binary"
+
     def compute(self, data: Any) -> Any:
         """Apply the metric to what it reads."""
         cutoff = {} if self.k is None else {"k": self.k}
@@ -62,7 +68,7 @@ class Spec:
         """Score each user, with NaN for those who have no target that counts."""
         if self.targets != "all" and repeat is not None:
             placements = placements.take(repeat == (self.targets == "repeat"))
-        with np.errstate(divide="ignore", invalid="ignore"):  # users without targets
+        with np.errstate(all="ignore"):  # users without targets divide by zero
             values = np.array(self.compute(placements), dtype=np.float64)
         if values.shape != (placements.n_users,):
             raise ValueError(
@@ -142,7 +148,8 @@ def parse_specs(specs: Any) -> list[Spec]:
 
 
 def _read_value(text: str) -> Any:
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(text)
+    # An integer too long for a float is read as infinite, which the checks refuse.
+    with suppress(ValueError):
+        number = float(text)
+        return int(text) if text.lstrip("+-").isdigit() and isfinite(number) else number
     return {"true": True, "false": False}.get(text, text)

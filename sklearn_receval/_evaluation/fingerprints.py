@@ -1,0 +1,41 @@
+"""Hash what each user was measured on, so that unlike results can't be compared.
+
+A user's hash is a sum, which does not depend on the order of their rows.
+"""
+
+import numpy as np
+
+from sklearn_receval._evaluation.holdout import Holdout
+from sklearn_receval._evaluation.task import Task
+from sklearn_receval._interactions.ids import hash_ids, scramble
+from sklearn_receval._interactions.table import Table
+from sklearn_receval._utils.typing import Array
+from sklearn_receval.metrics._rows import Rows
+
+
+def hash_items(holdout: Holdout, task: Task) -> Array:
+    """Hash each of the task's items; row numbers that stand in for ids hash alike."""
+    if holdout.rows_are_items:
+        return np.ones(len(task.items), dtype=np.uint64)
+    return hash_ids(task.items)
+
+
+def hash_targets(task: Task, hashes: Array) -> Array:
+    """Hash each user's targets with their values."""
+    return task.targets.total(_mix(hashes[task.targets.items], task.values))
+
+
+def hash_rows(table: Table, rows: Rows) -> Array:
+    """Hash each user's test rows with their `y`."""
+    try:
+        hashes = hash_ids(table.items.ids)[table.items.codes]
+    except ValueError:  # a bare estimator's table need not have items
+        hashes = np.zeros(len(table), dtype=np.uint64)
+    totals = np.zeros(rows.n_users, dtype=np.uint64)
+    np.add.at(totals, rows.user, _mix(hashes, rows.y))
+    return totals
+
+
+def _mix(hashes: Array, values: Array) -> Array:
+    # Adding zero turns -0.0 into 0.0.
+    return scramble(hashes ^ (values.astype(np.float64) + 0.0).view(np.uint64))

@@ -1,0 +1,240 @@
+"""Every metric in plain Python, and its mean over all orders of the ties."""
+
+import math
+from functools import cache
+from itertools import chain, combinations, groupby, product
+from statistics import fmean
+from typing import NamedTuple
+
+from scipy import stats
+
+GAINS = {
+    "linear": lambda y: y,
+    "binary": lambda y: 1,
+    "exponential": lambda y: 2**y - 1,
+}
+
+
+class Case(NamedTuple):
+    name: str
+    k: int | None = None
+    options: tuple = ()
+    targets: str = "all"
+
+    @property
+    def key(self):
+        options = self.options + (("targets", self.targets),) * (self.targets != "all")
+        written = ", ".join(f"{name}={value}" for name, value in options)
+        return self.name + f"({written})" * bool(written) + f"@{self.k}" * bool(self.k)
+
+
+# A ranking lists each candidate's y, or None if it is no target.
+
+
+def hits(ranking, k):
+    return [(v, y) for v, y in enumerate(ranking[:k], 1) if y is not None]
+
+
+def attainable(targets, k, denominator):
+    return min(k or math.inf, len(targets)) if denominator == "min" else len(targets)
+
+
+def recall(ranking, targets, k, denominator="relevant"):
+    return len(hits(ranking, k)) / attainable(targets, k, denominator)
+
+
+def average_precision(ranking, targets, k, denominator="relevant"):
+    total = sum(n / v for n, (v, _) in enumerate(hits(ranking, k), 1))
+    return total / attainable(targets, k, denominator)
+
+
+def roc_auc(ranking, targets, k):
+    n_pairs = len(targets) * ranking.count(None)
+    right = sum(ranking[v:].count(None) for v, _ in hits(ranking, None))
+    return right / n_pairs if n_pairs else math.nan
+
+
+def dcg(ranking, targets, k, gain="linear"):
+    return sum(GAINS[gain](y) / math.log2(v + 1) for v, y in hits(ranking, k))
+
+
+def share_of_best(formula, ranking, targets, k, **options):
+    best = formula(sorted(targets, reverse=True), targets, k, **options)
+    return formula(ranking, targets, k, **options) / best if best else 0
+
+
+def arhr(ranking, targets, k, gain="linear"):
+    return sum(GAINS[gain](y) / v for v, y in hits(ranking, k))
+
+
+def r_score(ranking, targets, k, half_life=5, neutral=0, normalize=False):
+    if normalize:
+        options = {"half_life": half_life, "neutral": neutral}
+        return share_of_best(r_score, ranking, targets, k, **options)
+    found = hits(ranking, k)
+    return sum(max(y - neutral, 0) / 2 ** ((v - 1) / half_life) for v, y in found)
+
+
+RANKING = {
+    "precision": lambda r, t, k: len(hits(r, k)) / k,
+    "recall": recall,
+    "f1": lambda r, t, k: 2 * len(hits(r, k)) / (k + len(t)),
+    "hit_rate": lambda r, t, k: float(bool(hits(r, k))),
+    "mrr": lambda r, t, k: max((1 / v for v, _ in hits(r, k)), default=0),
+    "average_precision": average_precision,
+    "r_precision": lambda r, t, k: len(hits(r, len(t))) / len(t),
+    "roc_auc": roc_auc,
+    "dcg": dcg,
+    "ndcg": lambda r, t, k, **options: share_of_best(dcg, r, t, k, **options),
+    "arhr": arhr,
+    "r_score": r_score,
+}
+OPTIONS = {
+    "recall": [{"denominator": "min"}],
+    "average_precision": [{"denominator": "min"}],
+    **{
+        name: [{"gain": "binary"}, {"gain": "exponential"}]
+        for name in ("dcg", "ndcg", "arhr")
+    },
+    "r_score": [{"half_life": 1.5, "neutral": 2}, {"neutral": 1, "normalize": True}],
+    **{name: [{"average": "user"}] for name in ("mse", "rmse", "mae")},
+}
+CUTOFFS = {"precision": [1, 2, 3, 9], "f1": [1, 3, 9], "r_precision": [None]}
+CUTOFFS["roc_auc"] = [None]
+
+
+def cases_of(name, cutoffs):
+    options = [{}, *OPTIONS.get(name, [])]
+    return [Case(name, k, tuple(o.items())) for o, k in product(options, cutoffs)]
+
+
+RANKING_CASES = [
+    case
+    for name in RANKING
+    for case in cases_of(name, CUTOFFS.get(name, [None, 1, 2, 3, 9]))
+]
+
+
+@cache
+def arrangements(values):
+    """Return the distinct orders of `values`, which are equally likely."""
+    return [
+        (value, *rest)
+        for value, at in {value: at for at, value in enumerate(values)}.items()
+        for rest in arrangements(values[:at] + values[at + 1 :])
+    ] or [()]
+
+
+def mean_over_ties(case, scored, missed=()):
+    """Score one user's (score, y or None) pairs and their unranked targets."""
+    targets = [y for _, y in scored if y is not None] + list(missed)
+    if not targets:
+        return math.nan
+    ordered = sorted(scored, key=lambda pair: (-pair[0], pair[1] is None, pair[1]))
+    ties = [tuple(y for _, y in tie) for _, tie in groupby(ordered, lambda p: p[0])]
+    return fmean(
+        RANKING[case.name](list(chain(*order)), targets, case.k, **dict(case.options))
+        for order in product(*map(arrangements, ties))
+    )
+
+
+def weighted_mean(values, weights):
+    kept = [(v, w) for v, w in zip(values, weights, strict=True) if w and v == v]
+    return fmean(*zip(*kept, strict=True)) if kept else math.nan
+
+
+def correlation(function):
+    def formula(y, predictions, weights):
+        if len(set(y)) < 2:
+            return math.nan
+        return function(y, predictions).statistic if len(set(predictions)) > 1 else 0
+
+    return formula
+
+
+def mean_error(power):
+    def formula(y, predictions, weights):
+        errors = [abs(a - b) ** power for a, b in zip(y, predictions, strict=True)]
+        return weighted_mean(errors, weights)
+
+    return formula
+
+
+ERRORS = {
+    "mae": mean_error(1),
+    "mse": mean_error(2),
+    "rmse": lambda *columns: mean_error(2)(*columns) ** 0.5,
+}
+ROWS = ERRORS | {
+    "spearman": correlation(stats.spearmanr),
+    "kendall": correlation(stats.kendalltau),
+}
+ROW_CASES = [case for name in ROWS for case in cases_of(name, [None])]
+
+
+def over_rows(case, rows_by_user):
+    """Return the figure and the users' values, from rows of (y, prediction, weight)."""
+
+    def apply(rows):
+        return ROWS[case.name](*zip(*rows, strict=True)) if rows else math.nan
+
+    values = list(map(apply, rows_by_user))
+    if case.name in ERRORS and not case.options:
+        return apply(list(chain(*rows_by_user))), values
+    weights = [rows and fmean(w for *_, w in rows) for rows in rows_by_user]
+    return weighted_mean(values, weights), values
+
+
+def cosine_distance(a, b):
+    lengths = math.hypot(*a) * math.hypot(*b)
+    return 1 - sum(x * y for x, y in zip(a, b, strict=True)) / (lengths or 1)
+
+
+def mean_or_nan(values):
+    values = list(values)
+    return fmean(values) if values else math.nan
+
+
+def gini(lists, catalog, k):
+    counts = [sum(item in shown for shown in lists) for item in catalog]
+    gaps = sum(abs(a - b) for a, b in product(counts, counts))
+    return gaps / (2 * len(counts) * sum(counts)) if any(counts) else math.nan
+
+
+class Known(NamedTuple):
+    """The training users' sets of items, and the items' feature vectors."""
+
+    histories: list
+    features: dict | None = None
+
+    def n_users(self, item):
+        return sum(item in history for history in self.histories)
+
+    def vector(self, item):
+        if self.features is not None:
+            return self.features[item]
+        return [item in history for history in self.histories]
+
+
+LISTS = {
+    "popularity": lambda shown, known: mean_or_nan(
+        known.n_users(item) / len(known.histories) for item in shown
+    ),
+    "novelty": lambda shown, known: mean_or_nan(
+        -math.log2(max(known.n_users(i), 1) / len(known.histories)) for i in shown
+    ),
+    "diversity": lambda shown, known: mean_or_nan(
+        cosine_distance(a, b) for a, b in combinations(map(known.vector, shown), 2)
+    ),
+}
+# These take the lists that are not empty.
+EXPOSURE = {
+    "coverage": lambda lists, catalog, k: (
+        len(set(catalog) & set(chain(*lists))) / len(catalog) if lists else math.nan
+    ),
+    "gini": gini,
+    "personalization": lambda lists, catalog, k: mean_or_nan(
+        1 - len(set(a) & set(b)) / k for a, b in combinations(lists, 2)
+    ),
+}
+LIST_CASES = [case for name in LISTS | EXPOSURE for case in cases_of(name, [1, 2, 9])]

@@ -1,0 +1,89 @@
+"""What is particular to single metric functions."""
+
+import re
+
+import numpy as np
+import pytest
+
+from sklearn_receval import evaluate_scores, metrics
+from sklearn_receval._ranking.scores import MatrixScores
+
+
+@pytest.mark.parametrize("name", ["dcg", "ndcg", "arhr"])
+def test_negative_and_overflowing_gains_are_errors(name):
+    def score(y, gain):
+        spec = f"{name}(gain={gain})@1"
+        result = evaluate_scores([1, y], [2, 1], metrics=spec, threshold=-5)
+        return result.scores[spec]
+
+    with pytest.raises(
+        ValueError, match=r"y=-2.0 has the linear gain -2.0, which is n"
+    ):
+        score(-2, "linear")
+    with pytest.raises(ValueError, match=r"exponential gain -0.5, which is negative"):
+        score(-1, "exponential")
+    with pytest.raises(ValueError, match=r"y=2000.0 .* gain inf, which overflows. Use"):
+        score(2000, "exponential")
+    with pytest.raises(ValueError, match="overflows"):
+        score(1.1e290, "linear")
+    assert score(-2, "binary") == score(1e300, "binary") == 1
+    assert score(1e290, "linear") == pytest.approx(1e-290 if name == "ndcg" else 1)
+
+
+def test_r_score_at_extremes():
+    assert metrics.r_score([1e290, 0], [2, 1]) == 1e290
+    assert metrics.r_score([1, 1], [2, 1], half_life=1e-320) == 1
+    assert metrics.r_score([1, 1], [2, 1], neutral=1, normalize=True) == 0
+    for y, neutral in (1e308, 0), (1, -1e308):
+        with pytest.raises(ValueError, match=r"y=1\S+ has a gain .* overflows"):
+            metrics.r_score([y, y, y], [3, 2, 1], neutral=neutral)
+
+
+def test_users_are_ranked_in_blocks(monkeypatch):
+    y_true, y_score = np.random.default_rng(0).integers(0, 3, (2, 50, 6)) * 1.0
+    y_true[:12] = 0
+    whole = metrics.average_precision(y_true, y_score, 3)
+    monkeypatch.setattr(MatrixScores, "block_cells", 6)
+    assert metrics.average_precision(y_true, y_score, 3) == whole
+    y_true[37, 0], y_score[37, 4] = 1, np.nan
+    with pytest.raises(ValueError, match="user 37 and item 4 is NaN"):
+        metrics.average_precision(y_true, y_score, 3)
+
+
+def test_infinite_predictions():
+    assert metrics.spearman([1, 2, 3], [-np.inf, 0, np.inf]) == 1
+    assert metrics.rmse([1, 2], [1, np.inf]) == np.inf
+    assert metrics.mae([1, 2], [3, np.inf], sample_weight=[1, 0]) == 2
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.float16])
+def test_errors_do_not_wrap_or_round_in_small_types(dtype):
+    assert metrics.mse(np.array([0], dtype), np.array([127], dtype)) == 127**2
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: metrics.ndcg([0, -1], [1, 2]), "y_true needs a value above 0."),
+        (
+            lambda: metrics.ndcg([1], [1, 2]),
+            "(1, 1) but y_score has shape (1, 2); both",
+        ),
+        (
+            lambda: metrics.ndcg([1], [1], targets="new"),
+            "'new' needs the users' history",
+        ),
+        (lambda: metrics.ndcg([1], [1], 2.5), "integer of at least 1, got 2.5"),
+        (lambda: metrics.roc_auc([1], [1]), "roc_auc is defined for none of the users"),
+        (lambda: metrics.kendall([1, 1], [1, 2]), "kendall is defined for none"),
+        (lambda: metrics.mae([], []), "y_true has no rows"),
+        (lambda: metrics.mae([1], [1, 2]), "y_pred has 2 values for 1 rows"),
+        (lambda: metrics.mae([1], [1], [1, 2]), "users has 2 values for 1 rows"),
+        (lambda: metrics.mae([1], [np.nan]), "y_pred has a missing value in row 0"),
+        (lambda: metrics.mae([np.inf], [1]), "y_true is inf in row 0"),
+        (lambda: metrics.mae([1], [1], k=3), "mae has no option 'k'"),
+    ],
+)
+def test_errors(call, message):
+    with pytest.raises(ValueError, match=re.escape(message)):
+        call()
