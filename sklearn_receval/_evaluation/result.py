@@ -251,7 +251,14 @@ class Evaluation:
         Evaluation
             What one evaluation of all the users would have given.
         """
-        findings = [part._findings for part in parts]
+        findings = []
+        for part in parts:
+            if not isinstance(part, Evaluation):
+                raise TypeError(
+                    f"Each part must be an Evaluation, got {type(part).__name__}. "
+                    "Of a dict, pass its values()."
+                )
+            findings.append(part._findings)
         if not findings:
             raise ValueError("There is nothing to join; pass at least one Evaluation.")
         first = findings[0]
