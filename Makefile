@@ -1,7 +1,9 @@
 PYTHON ?= python3
+NEW_PYTHON ?= python3.13
 BIN := .venv/bin
+FOR_TESTS := --editable ".[array-api,cli,dask]" --group test
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs bench bench-quick test-install test-oldest test-newest
 
 demo: .venv/.core
 	$(BIN)/python -m sklearn_receval
@@ -15,14 +17,38 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.dev
+	$(BIN)/pdoc --docformat numpy --no-show-source --output-directory build/api sklearn_receval
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks
+
+bench-quick: .venv/.dev
+	$(BIN)/python -m benchmarks --quick
+	$(BIN)/python benchmarks/libraries.py --quick
+
+test-install: .venv/.dev
+	.ci/check_install.sh
+
+# Tests of torch and of the wrapped libraries are skipped in these two.
+test-oldest:
+	$(call new_environment,$(PYTHON),.venv-oldest)
+	.venv-oldest/bin/pip install --quiet --constraint .ci/oldest.txt $(FOR_TESTS)
+	.venv-oldest/bin/pytest -n auto
+
+test-newest:
+	$(call new_environment,$(NEW_PYTHON),.venv-newest)
+	.venv-newest/bin/pip install --quiet --upgrade --upgrade-strategy eager $(FOR_TESTS)
+	.venv-newest/bin/pytest -n auto
+
+new_environment = $(1) -m venv $(2) && $(2)/bin/pip install --quiet "pip>=25.1"
+
 .venv/.core: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --upgrade "pip>=25.1"
+	$(call new_environment,$(PYTHON),.venv)
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
 # LightFM's wheels for Python 3.11 fail on import, so it is built from source.
 .venv/.dev: .venv/.core
-	$(BIN)/pip install --quiet --no-binary lightfm-next \
-		--editable ".[array-api,cli,dask]" --group test --group peers --group lint
+	$(BIN)/pip install --quiet --no-binary lightfm-next $(FOR_TESTS) --group peers --group tools
 	touch $@

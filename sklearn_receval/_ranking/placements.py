@@ -101,7 +101,10 @@ class Placements:
     def placed(self) -> "Placements":
         """The targets that have a rank, each user's best first."""
         placed = np.flatnonzero(self.above < np.inf)
-        return self.take(placed[order_within(self.user[placed], self.above[placed])])
+        above = self.above[placed].astype(np.int64)
+        ranks = self.user[placed] * (above.max(initial=0) + 1) + above
+        # Tied targets go by value, so that sums round the same whatever their ids.
+        return self.take(placed[order_within(ranks, self.value[placed])])
 
     @cached_property
     def rival_targets(self) -> tuple[Ints, Ints]:

@@ -33,7 +33,8 @@ class Workers:
 
     def __init__(self, n_jobs: int | None, *, thread_safe: bool = True) -> None:
         backend, configured = get_active_backend(prefer="threads")
-        self.remote = not backend.uses_threads and not _in_dask_worker()
+        threaded = getattr(backend, "uses_threads", False)
+        self.remote = not threaded and not _in_dask_worker()
         if self.remote:
             self.count = effective_n_jobs(n_jobs or configured or -1)
         elif not thread_safe:

@@ -4,7 +4,6 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 from scipy import sparse
 
 from sklearn_receval import (
@@ -16,6 +15,8 @@ from sklearn_receval import (
     from_sparse,
     metrics,
 )
+
+torch = pytest.importorskip("torch")
 
 SPECS = ["ndcg@10", "map@100", "mrr", "auc"]
 N_USERS, N_ITEMS = 60, 3000

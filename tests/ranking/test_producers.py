@@ -5,7 +5,6 @@ from unittest import mock
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -90,7 +89,7 @@ def routed(scores):
 
 SOURCES = {
     "array": lambda s: MatrixScores(s, "scores"),
-    "torch": lambda s: MatrixScores(torch.tensor(s), "scores"),
+    "torch": lambda s: MatrixScores(pytest.importorskip("torch").tensor(s), "scores"),
     "function": lambda s: FunctionScores(lambda rows: s[rows], s.shape[1]),
     "predictions": lambda s: PairScores(lambda rows, items: s[rows, items], s.shape[1]),
     "routed": routed,
@@ -152,6 +151,7 @@ def test_dtypes_keep_their_order(dtype, seed):
 @given(seed=seeds)
 def test_tensors_are_ranked_as_they_are_and_left_alone(dtype, seed):
     rng = np.random.default_rng(seed)
+    torch = pytest.importorskip("torch")
     tensor = torch.tensor(random_scores(rng).clip(-9, 9)).to(getattr(torch, dtype))
     scores = tensor.double().numpy()
     query = random_query(rng, scores)
