@@ -1,0 +1,162 @@
+"""``receval compare``: a leaderboard of baselines."""
+
+from argparse import Namespace
+from typing import Any
+
+from sklearn.dummy import DummyRegressor
+
+from sklearn_receval._cli import measuring
+from sklearn_receval._cli.data import Data, align_ids, read_data
+from sklearn_receval._cli.messages import UsageError, show_progress
+from sklearn_receval._cli.names import PREDICTORS, RANKERS
+from sklearn_receval._cli.results import Leaderboard, Results
+from sklearn_receval._cli.splitting import Split, make_split, needs_time
+from sklearn_receval._comparison import Comparison, cross_compare
+from sklearn_receval._recommenders import RecommenderAdapter
+from sklearn_receval._utils.checks import suggest
+from sklearn_receval.baselines import Bias
+from sklearn_receval.metrics._spec import parse_specs
+
+_RANKING_METRICS = ["ndcg@10", "recall@10", "coverage@10"]
+_RATING_METRICS = ["rmse", "mae"]
+_ERRORS = ("rmse", "mse", "mae")
+#: The time that itemknn takes grows with the square of the number of items.
+_MOST_KNN_ITEMS = 30_000
+#: From this share of cold users, the others get a leaderboard of their own.
+_MANY_COLD = 0.2
+
+
+def run(args: Namespace) -> None:
+    """Split a file, fit the models and compare them."""
+    measuring.begin(args, [args.file])
+    ranking, rating = _choose_metrics(args)
+    ignore = [] if needs_time(args) else ["time"]
+    data = read_data(args.file, args, ignore=ignore, basket=args.basket or "none")
+    if data.y is None:
+        _refuse_ratings(args, data)
+        rating = []
+    align_ids([data])
+    split, table = make_split(data, args), data.table
+    sides = ((table.take(train), table.take(test)) for train, test in split.folds)
+    rules = measuring.choose_rules(args, data, sides)
+
+    def measure(names: list[str], metrics: list[str]) -> Comparison:
+        return cross_compare(
+            {name: _make_model(name, args.seed) for name in names},
+            table.select(["user", "item"]),
+            data.y,
+            cv=split.folds,
+            metrics=metrics,
+            progress=show_progress(),
+            **rules.keywords,
+        )
+
+    boards = []
+    if ranking:
+        names, notes = _choose_rankers(args, data, rules)
+        ranked = measure(names, ranking)
+        notes = measuring.describe_counts(ranked, args) + notes
+        boards.append(Leaderboard("ranking", "Ranking", ranked, notes))
+        boards += _without_cold_users(ranked, split, args)
+    if rating:
+        names = [name for name in args.models or PREDICTORS if name in PREDICTORS]
+        notes = ["Only models that predict ratings take part."]
+        rated = measure(names, rating)
+        boards.append(Leaderboard("rating", "Rating prediction", rated, notes))
+    facts = {"data": data.summary(), "split": split.summary()}
+    sections = {"Data": data.describe(), "Split": split.describe()}
+    if ranking:
+        sections["Protocol"] = rules.lines
+    facts["protocol"] = rules.keywords
+    title = f"Baselines on {args.file.name}"
+    measuring.finish(args, title, Results(facts, sections, boards), split)
+
+
+def _choose_metrics(args: Namespace) -> tuple[list[str], list[str]]:
+    """Return the metrics for the models that rank, and for those that predict."""
+    known = [*RANKERS, *PREDICTORS]
+    for name in args.models or []:
+        if name not in known:
+            raise UsageError(
+                f"Unknown model {name!r}.{suggest(name, known)} The models are "
+                f"{', '.join(known)}."
+            )
+    ranks = args.models != ["mean"]
+    predicts = bool(set(args.models or known) & set(PREDICTORS))
+    if not args.metrics:
+        return _RANKING_METRICS * ranks, _RATING_METRICS * predicts
+    rating = [s.key for s in parse_specs(args.metrics) if s.metric.name in _ERRORS]
+    ranking = [key for key in args.metrics if key not in rating]
+    if rating and not predicts:
+        raise UsageError(
+            f"{rating[0]} needs a model that predicts ratings. Add bias to --models."
+        )
+    for name in args.models or []:
+        if not (rating and name in PREDICTORS) and not (ranking and name != "mean"):
+            metric = "rmse" if name == "mean" else "ndcg@10"
+            raise UsageError(
+                f"No metric applies to {name}. Add {metric} to --metrics, or drop it."
+            )
+    return ranking, rating
+
+
+def _refuse_ratings(args: Namespace, data: Data) -> None:
+    specs = parse_specs(args.metrics) if args.metrics else []
+    needs = [spec.key for spec in specs if spec.metric.reads == "rows"]
+    needs += [name for name in args.models or [] if name in PREDICTORS]
+    if needs:
+        raise UsageError(
+            f"{needs[0]} needs ratings, but {data.path} has no rating column. Name it "
+            "with --rating."
+        )
+
+
+def _choose_rankers(
+    args: Namespace, data: Data, rules: measuring.Rules
+) -> tuple[list[str], list[str]]:
+    """Return the models' names, and a note on any usual one that is left out."""
+    if args.models:
+        return [name for name in args.models if name != "mean"], []
+    names = ["random", "popular", "puresvd"]
+    if not rules.keywords["exclude_seen"]:
+        names.append("personal-popular")
+    if data.summary()["items"] <= _MOST_KNN_ITEMS:
+        return [*names, "itemknn"], []
+    return names, [
+        f"itemknn is left out, being slow on over {_MOST_KNN_ITEMS:,} items. To run "
+        "it, name it in --models."
+    ]
+
+
+def _make_model(name: str, seed: int) -> Any:
+    if name == "mean":
+        return RecommenderAdapter(DummyRegressor())
+    model = Bias() if name == "bias" else RANKERS[name]()
+    settings = {"random_state": seed, "repeats": "mean"}
+    taken = settings.keys() & model.get_params()
+    return model.set_params(**{key: settings[key] for key in taken})
+
+
+def _without_cold_users(
+    ranked: Comparison, split: Split, args: Namespace
+) -> list[Leaderboard]:
+    """Compare on users with a history, if cold ones would hide what models learn."""
+    share = measuring.total(ranked, "cold_users") / measuring.total(
+        ranked, "test_users"
+    )
+    if args.cold_users == "drop" or share < _MANY_COLD:
+        return []
+    users = split.data.columns["user"]
+    warm = set(users.unique().to_pylist())
+    for fold in split.folds:
+        train, test = (set(users.take(rows).unique().to_pylist()) for rows in fold)
+        warm -= test - train
+    known = ranked.by(dict.fromkeys(warm, True)).get(True)
+    if known is None or not measuring.total(known, "scored_users"):
+        return []
+    notes = [
+        "No model knows a cold user's taste, so this table says more about the models.",
+        "To test more users on a history of their own, try --split leave-last.",
+    ]
+    title = "Ranking, without the cold users"
+    return [Leaderboard("ranking_without_cold_users", title, known, notes)]

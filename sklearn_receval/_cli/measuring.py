@@ -1,0 +1,122 @@
+"""What `compare` and `score` share: the protocol, its counts and the output."""
+
+import warnings
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sklearn_receval._cli.data import Data
+from sklearn_receval._cli.files import query
+from sklearn_receval._cli.messages import UsageError, count, say, warn
+from sklearn_receval._cli.report import write_report
+from sklearn_receval._cli.results import Results
+from sklearn_receval._cli.saving import check_target, save
+from sklearn_receval._cli.splitting import Split
+from sklearn_receval._comparison import Comparison
+from sklearn_receval._evaluation.protocol import EvaluationWarning
+from sklearn_receval._interactions.history import STRAY_SHARE
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The protocol's keywords, and the same in words."""
+
+    keywords: dict[str, Any]
+    lines: list[str]
+
+
+def begin(args: Namespace, sources: Sequence[Path]) -> None:
+    """Refuse a report that can't be written before any work is done."""
+    if args.report:
+        check_target(args.report, sources, force=args.force)
+    # `describe_counts` says the same in the command's words.
+    warnings.simplefilter("ignore", EvaluationWarning)
+
+
+def finish(
+    args: Namespace, title: str, results: Results, split: Split | None = None
+) -> None:
+    """Print the results and write the report."""
+    if args.report:  # first, as a pager may close the output early
+        write = partial(write_report, title, results, split)
+        save(args.report.parent, {args.report.name: write})
+        say(f"Wrote {args.report}.")
+    results.print(as_json=args.json)
+
+
+def choose_rules(
+    args: Namespace, data: Data, folds: Iterable[tuple[Any, Any]] | None
+) -> Rules:
+    """Settle the protocol; `folds` are pairs of training and test tables, if any."""
+    threshold, rated = args.threshold, "rating" in data.columns
+    if threshold is not None and not rated:
+        raise UsageError(
+            f"--threshold needs ratings, but {data.path} has no rating column. Name it "
+            "with --rating."
+        )
+    which = "rated above 0" if threshold is None else f"rated {threshold:g} or more"
+    lines = [
+        f"The targets are {f'the test items {which}' if rated else 'all test items'}."
+    ]
+    exclude = args.exclude_seen
+    if folds is None:
+        lines.append("Without --train, no item counts as seen and no user as cold.")
+    else:
+        share = max(_seen_share(*fold, threshold) for fold in folds)
+        exclude = share <= STRAY_SHARE if exclude is None else exclude
+        seen = f"Items that a user has in training ({share:.1%} of the targets)"
+        lines.append(
+            f"{seen} are left out; --no-exclude-seen keeps them."
+            if exclude
+            else f"{seen} can be recommended again; --exclude-seen leaves them out."
+        )
+    keywords = {"threshold": threshold, "exclude_seen": exclude}
+    return Rules(keywords | {"cold_users": args.cold_users}, lines)
+
+
+def _seen_share(train: Any, test: Any, threshold: float | None) -> float:
+    rated = "rating" in test.column_names
+    wanted = "rating > 0" if threshold is None else "rating >= ?"
+    share = query(
+        "SELECT avg(((user, item) IN (SELECT (user, item) FROM train))::INT) FROM "
+        f"(SELECT DISTINCT user, item FROM test WHERE {wanted if rated else 'true'})",
+        *[threshold] * (threshold is not None),
+        train=train,
+        test=test,
+    )
+    return float(share[0][0].as_py() or 0)
+
+
+def total(comparison: Comparison, counted: str, name: str | None = None) -> int:
+    """Add up one of a model's counts over the folds."""
+    folds = comparison.evaluations[name or next(iter(comparison.evaluations))]
+    return sum(fold.counts[counted] for fold in folds)
+
+
+def describe_counts(comparison: Comparison, args: Namespace) -> list[str]:
+    """Say who and what was scored, and warn where that is not most of the data."""
+    users, targets = total(comparison, "test_users"), total(comparison, "targets")
+    several = len(next(iter(comparison.evaluations.values()))) > 1
+    lines = [
+        f"Scored {total(comparison, 'scored_users'):,} of {count(users, 'test user')} "
+        f"on {count(targets, 'target')}{', counted once per fold' * several}."
+    ]
+
+    def add(part: int, whole: int, text: str) -> None:
+        if part:
+            lines.append(f"{part:,} of {whole:,} ({part / whole:.0%}) {text}")
+        if 2 * part > whole:
+            warn(lines[-1])
+
+    fate = "were left out" if args.cold_users == "drop" else "count like the others"
+    cold = f"test users are cold: they have no training rows, and {fate}."
+    add(total(comparison, "cold_users"), users, cold)
+    new = "targets are items that training lacks, so every model misses them."
+    add(total(comparison, "unreachable_targets"), targets, new)
+    for name in comparison.evaluations:
+        unlisted = total(comparison, "users_without_list", name)
+        add(unlisted, users, f"test users have no list from {name}, and score 0.")
+    return lines

@@ -1,0 +1,79 @@
+"""A command's results, as text and as JSON."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+from sklearn_receval._comparison import Comparison
+from sklearn_receval._comparison.board import printable
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """A comparison with its key in JSON, its heading and what it was measured on."""
+
+    key: str
+    title: str
+    comparison: Comparison
+    notes: list[str]
+
+    @property
+    def tested_specs(self) -> list[str]:
+        """The metrics that have intervals and tests."""
+        return list(next(iter(self.comparison.evaluations.values()))[0].per_user)
+
+    def summary(self) -> dict[str, Any]:
+        """Give the figures, intervals, counts and p-values."""
+        comparison, specs = self.comparison, self.tested_specs
+        models = {
+            name: {
+                "scores": comparison.scores[name],
+                "intervals": {spec: comparison.interval(spec, name) for spec in specs},
+                "counts": [fold.counts for fold in folds],
+            }
+            for name, folds in comparison.evaluations.items()
+        }
+        tests = [
+            {"metric": s, "a": a, "b": b, "p_value": comparison.p_value(s, a, b)}
+            for s in specs
+            for a, b in combinations(models, 2)
+        ]
+        return {"models": models, "tests": tests}
+
+
+@dataclass(frozen=True)
+class Results:
+    """`facts` are for programs, and `sections` say the same to people."""
+
+    facts: dict[str, Any]
+    sections: dict[str, list[str]]
+    boards: list[Leaderboard] = field(default_factory=list)
+
+    def print(self, *, as_json: bool) -> None:
+        """Write to standard output."""
+        if as_json:
+            facts = self.facts | {board.key: board.summary() for board in self.boards}
+            print(json.dumps(_portable(facts), indent=2, allow_nan=False))
+            return
+        sections = self.sections | {
+            board.title: [*repr(board.comparison).split("\n"), *board.notes]
+            for board in self.boards
+        }
+        blocks = (
+            "\n".join([title, *(f"  {printable(line)}".rstrip() for line in lines)])
+            for title, lines in sections.items()
+        )
+        print("\n\n".join(blocks))
+
+
+def _portable(value: Any) -> Any:
+    """Drop what JSON can't hold, and the last digits, which vary between machines."""
+    if isinstance(value, dict):
+        return {key: _portable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_portable, value))
+    if isinstance(value, float):
+        return float(f"{value:.12g}") if math.isfinite(value) else None
+    return value

@@ -1,0 +1,107 @@
+"""``receval score``: score ready lists and compare them."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from sklearn_receval._cli import measuring
+from sklearn_receval._cli.data import Data, align_ids, convert, read_data
+from sklearn_receval._cli.files import ending, read_file
+from sklearn_receval._cli.layout import find_layout
+from sklearn_receval._cli.messages import UsageError, explain, show_progress, warn
+from sklearn_receval._cli.results import Leaderboard, Results
+from sklearn_receval._comparison import compare
+from sklearn_receval._evaluation.lists import evaluate_lists
+from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval.metrics._spec import parse_specs
+
+_METRICS = ["ndcg@10", "recall@10", "mrr@10"]
+
+
+def run(args: Namespace) -> None:
+    """Score each file of lists against the truth."""
+    sources = [args.truth, *args.lists, *filter(None, [args.train])]
+    measuring.begin(args, sources)
+    args.metrics = args.metrics or _METRICS
+    parse_specs(args.metrics)
+    truth = read_data(args.truth, args, ignore=["time"])
+    train = args.train and read_data(args.train, args, rating="none", time="none")
+    lists = {name: _read_lists(path, args) for name, path in _name(args.lists).items()}
+    files = [truth, *filter(None, [train]), *lists.values()]
+    align_ids(files)
+    folds = [(train.table, truth.table)] if train else None
+    rules = measuring.choose_rules(args, truth, folds)
+    comparison = compare(
+        {n: _evaluate(data, truth, train, rules, args) for n, data in lists.items()}
+    )
+    facts = {
+        "truth": truth.summary(),
+        "train": train and train.summary(),
+        "protocol": rules.keywords,
+    }
+    described = [line for data in files for line in data.describe()]
+    notes = measuring.describe_counts(comparison, args)
+    board = Leaderboard("ranking", "Ranking", comparison, notes)
+    sections = {"Data": described, "Protocol": rules.lines}
+    title = f"Lists scored on {args.truth.name}"
+    measuring.finish(args, title, Results(facts, sections, [board]))
+
+
+def _name(paths: list[Path]) -> dict[str, Path]:
+    """Name models after their files, as briefly as keeps them apart."""
+    stems = [path.name.removesuffix(ending(path)) for path in paths]
+    for names in (stems, [path.name for path in paths], list(map(str, paths))):
+        if len(set(names)) == len(paths):
+            return dict(zip(names, paths, strict=True))
+    raise UsageError(f"{max(paths, key=paths.count)} is given twice. Give it once.")
+
+
+def _read_lists(path: Path, args: Namespace) -> Data:
+    if args.rank and args.score:
+        raise UsageError("Lists have one order; give --rank or --score, not both.")
+    keys = {
+        "user": args.list_user or args.user,
+        "item": args.list_item or args.item,
+        "rank": "none" if args.score else args.rank,
+        "score": "none" if args.rank else args.score,
+    }
+    # The truth's flags are only hints here, as the lists may have the usual names.
+    hints = [role for role in ("user", "item") if not getattr(args, f"list_{role}")]
+    layout = find_layout(read_file(path, args), keys, args, hints)
+    if "rank" in layout.roles:
+        layout.roles.pop("score", None)
+    elif "score" not in layout.roles:
+        raise UsageError(
+            f"{path} has no rank or score column to order its lists. Name one with "
+            "--rank (lowest first) or --score (highest first), as in --score 3."
+        )
+    return convert(layout, args)
+
+
+def _evaluate(
+    lists: Data,
+    truth: Data,
+    train: Data | None,
+    rules: measuring.Rules,
+    args: Namespace,
+) -> Evaluation:
+    try:
+        result = evaluate_lists(
+            lists.table,
+            truth.table,
+            truth.y,
+            metrics=args.metrics,
+            train=train and train.table,
+            progress=show_progress(),
+            **rules.keywords,
+        )
+    except ValueError as error:
+        raise UsageError(f"scoring {lists.path}: {explain(error)}") from None
+    listed, tested = lists.columns["item"], truth.columns["item"]
+    if not pc.any(pc.is_in(listed, tested.unique())).as_py():
+        warn(
+            f"no item of {lists.path} (such as {listed[0].as_py()!r}) "
+            f"is in {truth.path} (such as {tested[0].as_py()!r}). Check the ids."
+        )
+    return result

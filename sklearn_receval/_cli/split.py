@@ -1,0 +1,42 @@
+"""``receval split``: write training and test files."""
+
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from sklearn_receval._cli.data import align_ids, read_data
+from sklearn_receval._cli.files import ending
+from sklearn_receval._cli.layout import Layout
+from sklearn_receval._cli.results import Results
+from sklearn_receval._cli.saving import check_target, save
+from sklearn_receval._cli.splitting import make_split, needs_time
+from sklearn_receval._utils.typing import Ints
+
+
+def run(args: Namespace) -> None:
+    """Split a file."""
+    ignore = ["rating"] if needs_time(args) else ["rating", "time"]
+    data = read_data(args.file, args, ignore=ignore, basket=args.basket or "none")
+    align_ids([data])
+    split = make_split(data, args)
+    writers = {}
+    for number, fold in enumerate(split.folds, start=1):
+        for side, rows in zip(("train", "test"), fold, strict=True):
+            name = side + f"-{number}" * (len(split.folds) > 1) + ending(args.file)
+            check_target(args.out / name, [args.file], force=args.force)
+            writers[name] = partial(_write, data.layout, rows)
+    save(args.out, writers)
+    files = [str(args.out / name) for name in writers]
+    Results(
+        {"data": data.summary(), "split": split.summary(), "files": files},
+        {"Data": data.describe(), "Split": split.describe(), "Written": files},
+    ).print(as_json=args.json)
+
+
+def _write(layout: Layout, rows: Ints, target: Path) -> None:
+    rows = layout.rows[rows]
+    if layout.header is not None:
+        rows = np.append(layout.header, rows)
+    layout.file.take(rows).write(target)

@@ -1,0 +1,98 @@
+import base64
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from tests.cli.samples import write
+
+BIG = 2**53
+
+
+def mrr(receval, *argv):
+    models = receval.json("score", *argv, "--metrics", "mrr")["ranking"]["models"]
+    return {name: model["scores"]["mrr"] for name, model in models.items()}
+
+
+def test_ids_match_across_formats(receval):
+    write("truth.csv", f"user,item\n1,{BIG + 1}\nguest,x\n")
+    lists = {"user": [1.0, 1.0], "item": [BIG, BIG + 1], "score": [0.9, 0.1]}
+    parquet.write_table(pa.table(lists), "a.parquet")
+    write("b.jsonl", f'{{"user": 1, "item": {BIG + 1}, "rank": 1}}\n')
+    assert mrr(receval, "truth.csv", "a.parquet", "b.jsonl") == {"a": 0.25, "b": 0.5}
+
+
+@pytest.mark.parametrize("spelling", ["007", "7.0"])
+def test_ids_that_lost_their_zeros_are_refused(receval, spelling):
+    write("truth.csv", f"user,item\n1,{spelling}\n1,100\n")
+    write("a.csv", "user,item,rank\n1,7,1\n1,100,2\n")
+    assert f"'{spelling}' and a.csv has '7'" in receval.error(
+        "score", "truth.csv", "a.csv"
+    )
+    write("b.csv", f"user,item,rank\n1,7,1\n1,{spelling},2\n")
+    assert mrr(receval, "truth.csv", "b.csv") == {"b": 0.5}
+
+
+def test_columns_and_training_rows(receval):
+    write("truth.csv", "who,what,liked\n1,b,5\n")
+    write("train.csv", "who,what\n1,a\n")
+    write("named.csv", "user,item,rank,score\n1,a,1,0\n1,b,2,9\n")
+    flags = "--user", "who", "--item", "what", "--rating", "liked"
+    files = "truth.csv", "named.csv"
+    assert mrr(receval, *files, *flags) == {"named": 0.5}
+    assert mrr(receval, *files, *flags, "--score", "score") == {"named": 1}
+    assert mrr(receval, *files, *flags, "--train", "train.csv") == {"named": 1}
+    files = "truth.csv", write("bare.csv", "1,a,1\n1,b,2\n")
+    assert "--rank" in receval.error("score", *files, *flags)
+    assert mrr(receval, *files, *flags, "--rank", 3) == {"bare": 0.5}
+
+
+def test_mistakes_name_the_file(receval):
+    write("truth.csv", "user,item\n1,b\n")
+    write("a.csv", "user,item,rank\n1,X has,1\n1,X has,2\n")
+    said = receval.error("score", "truth.csv", "a.csv")
+    assert "a.csv: The list of user 1 has item 'X has' twice" in said
+    assert "given twice" in receval.error("score", "truth.csv", "a.csv", "a.csv")
+    write("b.csv", "user,item,rank\n1,B,1\n")
+    said = receval.error(
+        "score",
+        "truth.csv",
+        write("c.csv", "user,item,rank\n1,b,1\n"),
+        "--exclude-seen",
+    )
+    assert "--train" in said
+    found = receval.json("score", "truth.csv", "b.csv")["ranking"]["models"]["b"]
+    assert "Check the ids" in receval.err
+    assert found["intervals"]["mrr@10"] == [None, None]
+
+
+def test_trec_eval_figures(receval, data_path):
+    files = [data_path(f"trec_eval/{name}.test") for name in ("qrels", "results")]
+    assert "trec" in receval.error("score", *files)
+    published = {"map": 0.1785, "precision@10": 0.3, "mrr": 0.4064, "ndcg@10": 0.3016}
+    flags = "--format", "trec", "--metrics", ",".join(published)
+    found = receval.json("score", *files, *flags)["ranking"]["models"]["results"]
+    assert found["scores"] == pytest.approx(published, abs=5e-5)
+
+
+def test_users_text_stays_text(receval):
+    names = ["<b>", "a_b & c", "[red]", "$x^$", "\x1b[2J", "推薦"]
+    write("<i>.csv", "user,item,<script>\a\n1,a,0\n2,b,0\n")
+    files = [write(f"{name}.csv", "user,item,rank\n1,a,1\n2,a,1\n") for name in names]
+    flags = "--report", "r.html", "--metrics", "mrr"
+    shown = receval("score", "<i>.csv", *files, *flags)
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert not re.search(r"[\x1b\a]", shown + page)
+    assert not re.search(r"<i>|<script|<b>\.csv|https?:", page)
+    assert '">&lt;b&gt;</td>' in page
+    (picture,) = re.findall(r'base64,([^"]+)', page)
+    drawn = set(ElementTree.fromstring(base64.b64decode(picture)).itertext())
+    for name in names:
+        assert name.replace("\x1b", r"\x1b") in drawn
+        assert name.replace("\x1b", r"\x1b") in shown
+    assert "--force" in receval.error("score", "<i>.csv", *files, *flags)
+    receval("score", "<i>.csv", *files, *flags, "--force")
+    assert Path("r.html").read_text(encoding="utf-8") == page
