@@ -14,7 +14,7 @@ from sklearn_receval._recommenders.base import Recommender
 from sklearn_receval._recommenders.coded_model import CodedModel
 from sklearn_receval._recommenders.interfaces import Options, find_interface
 from sklearn_receval._recommenders.training import TrainingData
-from sklearn_receval._recommenders.wrapped import fresh, is_factory, rebind
+from sklearn_receval._recommenders.wrapped import fresh, with_params
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import ColumnKey
 
@@ -33,6 +33,7 @@ class RecommenderAdapter(Recommender):
         ``"auto"`` knows implicit, LightFM, Surprise and Cornac, and else picks "table".
     fit_params : dict, default=None
         Keywords for the model's `fit`. Tune them with ``fit_params__name``.
+        LightFM's ``epochs`` and Surprise's ``rating_scale`` go here.
     n_negatives : int, default=0
         For a table model, how many unseen training items to add per row, with `y` 0.
     context : list of str or int, default=None
@@ -142,10 +143,7 @@ class RecommenderAdapter(Recommender):
                 params.get("fit_params", self.fit_params) or {}
             ) | fit_params
         if keywords := _pop_nested(params, "estimator__"):
-            if is_factory(estimator) or not hasattr(estimator, "get_params"):
-                estimator = rebind(estimator, keywords)
-            else:
-                estimator = fresh(estimator).set_params(**keywords)
+            estimator = with_params(estimator, keywords)
         super().set_params(estimator=estimator, **params)
         return self
 

@@ -2,10 +2,12 @@
 
 import copy
 import inspect
+import warnings
+from collections.abc import Set
 from functools import partial
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from sklearn_receval._utils.checks import suggest
 
@@ -19,11 +21,13 @@ def is_factory(estimator: Any) -> bool:
 
 def fresh(estimator: Any) -> Any:
     """Return a model that shares nothing with `estimator`."""
-    model = (
-        copy.deepcopy(estimator)()
-        if is_factory(estimator)
-        else clone(estimator, safe=False)
-    )
+    if is_factory(estimator):
+        with warnings.catch_warnings():
+            # implicit's constructor asks for one BLAS thread, which its fit will get.
+            warnings.filterwarnings("ignore", ".*BLAS", RuntimeWarning, "implicit")
+            model = copy.deepcopy(estimator)()
+    else:
+        model = clone(estimator, safe=False)
     if not hasattr(model, "fit"):
         raise TypeError(
             "estimator must be a model with a fit method, or a class or function that "
@@ -32,7 +36,31 @@ def fresh(estimator: Any) -> Any:
     return model
 
 
-def rebind(estimator: Any, keywords: dict[str, Any]) -> Any:
+def with_params(estimator: Any, keywords: dict[str, Any]) -> Any:
+    """Return a model or factory like `estimator`, but with these parameters."""
+    if is_factory(estimator) or not hasattr(estimator, "get_params"):
+        return _rebind(estimator, keywords)
+    _refuse_fit_params(estimator, keywords.keys() - estimator.get_params().keys())
+    model = fresh(estimator)
+    model.set_params(**keywords)
+    if isinstance(model, BaseEstimator):
+        return model
+    # Other constructors convert their arguments: LightFM's makes a generator of a seed.
+    return type(model)(**model.get_params(deep=False))
+
+
+def _refuse_fit_params(estimator: Any, unknown: Set[str]) -> None:
+    """Point out a keyword that belongs to `fit`, not to the constructor."""
+    model = estimator.func if isinstance(estimator, partial) else estimator
+    if unknown and inspect.isroutine(fit := getattr(model, "fit", None)):
+        for name in sorted(unknown & inspect.signature(fit).parameters.keys()):
+            raise ValueError(
+                f"{name!r} is an argument of the wrapped model's fit, not of its "
+                f"constructor. Write fit_params__{name} instead of estimator__{name}."
+            )
+
+
+def _rebind(estimator: Any, keywords: dict[str, Any]) -> Any:
     """Return a factory like `estimator`, which passes these keywords too."""
     name = getattr(estimator, "__name__", type(estimator).__name__)
     if not is_factory(estimator):
@@ -46,7 +74,9 @@ def rebind(estimator: Any, keywords: dict[str, Any]) -> Any:
     except ValueError:  # compiled code; it will check its keywords when called
         return partial(estimator, **keywords)
     if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-        for keyword in keywords.keys() - parameters.keys():
+        unknown = keywords.keys() - parameters.keys()
+        _refuse_fit_params(estimator, unknown)
+        for keyword in sorted(unknown):
             raise ValueError(
                 f"Invalid parameter {keyword!r} for the wrapped model; it takes "
                 f"{list(parameters)}.{suggest(keyword, parameters)}"

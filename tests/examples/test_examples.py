@@ -1,0 +1,92 @@
+"""Each example, run as a script on a part of its real data."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture(scope="module")
+def ratings(data_path, tmp_path_factory):
+    table = pd.read_csv(data_path("ml-latest-small") / "ratings.csv")
+    often_rated = table.movieId.value_counts().index[:300]
+    path = tmp_path_factory.mktemp("movielens") / "ratings.csv"
+    table[table.movieId.isin(often_rated) & (table.userId <= 200)].to_csv(
+        path, index=False
+    )
+    return path
+
+
+@pytest.fixture(scope="module")
+def transactions(data_path, tmp_path_factory):
+    table = pd.read_parquet(data_path("completejourney") / "transactions.parquet")
+    path = tmp_path_factory.mktemp("groceries") / "transactions.parquet"
+    table[table.household_id <= 60].to_parquet(path)
+    return path
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(name, *paths):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, paths)])
+        runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def figures(output, label):
+    """Return the numbers that follow `label` on its line, but for the margins."""
+    line = re.search(rf"{label}\b.*", output)[0]
+    return [float(number) for number in re.findall(r" (\d\.\d+)", line)]
+
+
+def test_movielens_search(run, ratings):
+    output = run("movielens_search", ratings)
+    # Chance is about 0.03, and a leak would give nearly 1.
+    assert 0.1 < figures(output, "nested ndcg@10")[0] < 0.5
+
+
+def test_grocery_backtest(run, transactions):
+    pytest.importorskip("implicit")
+    output = run("grocery_backtest", transactions)
+    _, repeat, new = figures(output, "buy it again")
+    assert repeat > 0.1 > new
+    assert figures(output, "ALS")[1] > 0.1
+
+
+def test_surprise_rmse_or_ndcg(run, ratings):
+    pytest.importorskip("surprise")
+    output = run("surprise_rmse_or_ndcg", ratings)
+    rmse = [float(number) for number in re.findall(r" -(\d\.\d+)", output)]
+    assert len(set(rmse)) == 6
+    assert 0.7 < min(rmse) < 0.95
+    assert re.search(r"best neg_rmse: \{.*\nbest ndcg@10: \{", output)
+
+
+def test_two_stage_ranker(run, transactions):
+    output = run("two_stage_ranker", transactions)
+    retrieved, reranked = figures(output, "retrieved"), figures(output, "reranked")
+    assert 0.1 < reranked[0] != retrieved[0]
+    assert reranked[2] == retrieved[2] < 0.6  # a ranker can't undo retrieval's misses
+
+
+def test_new_items_from_genres(run, ratings, data_path):
+    pytest.importorskip("lightfm")
+    movies = data_path("ml-latest-small") / "movies.csv"
+    output = run("new_items_from_genres", ratings, movies)
+    assert figures(output, "random")[2] == pytest.approx(0.5, abs=0.03)
+    assert figures(output, "genres")[2] > 0.55
+
+
+def test_torch_autoencoder(run, ratings):
+    pytest.importorskip("torch")
+    output = run("torch_autoencoder", ratings)
+    kept, last = map(int, re.search(r"Kept epoch (\d+) of (\d+)", output).groups())
+    assert last == kept + 10
+    assert figures(output, "autoencoder")[0] > 0.1
