@@ -1,0 +1,135 @@
+"""The inputs, made once and kept as plain arrays that every environment can read.
+
+Delete the cache after changing this file.
+"""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from implicit.cpu.als import AlternatingLeastSquares
+from implicit.cpu.bpr import BayesianPersonalizedRanking
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
+
+from benchmarks.worker import load
+from sklearn_receval import PerUserHoldout, holdout_split
+from sklearn_receval.datasets import make_interactions
+
+CACHE = Path(__file__).parent.parent / ".benchmark_cache"
+
+
+def cached(name, quick):
+    """Return the folder that holds an input, making it if need be."""
+    folder = CACHE / ("quick" if quick else "full") / name
+    if not folder.exists():
+        print(f"Making the input {name!r} ...", flush=True)
+        data = MAKERS[name](quick)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # Renamed when whole, so that an interrupted run leaves no half input.
+        draft = Path(tempfile.mkdtemp(dir=folder.parent))
+        for key, value in data.items():
+            if sparse.issparse(value):
+                sparse.save_npz(draft / key, value, compressed=False)
+            else:
+                np.save(draft / key, np.ascontiguousarray(value))
+        draft.rename(folder)
+    return folder
+
+
+def matrices(quick):
+    """50,000 users x 25,000 items; 5 million rows to train and a tenth to test."""
+    *shape, n_rows = (1000, 2000, 40_000) if quick else (50_000, 25_000, 5_580_000)
+    X, _ = make_interactions(*shape, n_rows)
+    sides = holdout_split(X, cv=PerUserHoldout(1, test_size=0.1, random_state=0))
+    train, test = (
+        sparse.csr_array((np.ones(len(X), "float32"), X.T[:2].astype("int32")), shape)
+        for X in sides
+    )
+    return {"train": train, "test": test}
+
+
+def trained(kind, quick):
+    data = load(cached("matrices", quick))
+    with threadpool_limits(1, "blas"):
+        model = kind(random_state=0)
+        model.fit(sparse.csr_matrix(data["train"]), show_progress=False)
+    return data | {side: getattr(model, side) for side in SIDES}
+
+
+SIDES = "user_factors", "item_factors"
+als = partial(trained, partial(AlternatingLeastSquares, 64, iterations=10))
+# BPR adds a column for the item's bias.
+bpr = partial(trained, partial(BayesianPersonalizedRanking, 63, 0.05, iterations=30))
+
+
+def unit_norm(quick):
+    data = load(cached("als", quick))
+    return data | {side: normalize(data[side]) for side in SIDES}
+
+
+def dense(quick):
+    """ALS scores for 10,000 users, with seen items already sent to the bottom."""
+    data = load(cached("als", quick), share=0.2)
+    scores = data["user_factors"] @ data["item_factors"].T
+    scores[data["train"].nonzero()] = scores.min()
+    return {"scores": scores, "test": data["test"]}
+
+
+def tied(quick):
+    """The same, but all scores below a user's five best are 0."""
+    data = load(cached("dense", quick))
+    scores = data["scores"]
+    scores[scores < np.partition(scores, -5, axis=1)[:, [-5]]] = 0
+    return data
+
+
+def lists(quick):
+    """ALS's 100 best unseen items for 100,000 users: each user occurs twice."""
+    data = load(cached("als", quick))
+    model = AlternatingLeastSquares()
+    model.user_factors, model.item_factors = (data[side] for side in SIDES)
+    train = sparse.csr_matrix(data["train"])
+    with threadpool_limits(1, "blas"):
+        top, _ = model.recommend(np.arange(train.shape[0]), train, N=100)
+    return {"top": np.vstack([top] * 2), "test": sparse.vstack([data["test"]] * 2)}
+
+
+def log_by_time(quick):
+    """10 million rows of 100,000 users."""
+    sizes = (1000, 2000, 40_000) if quick else (100_000, 25_000, 10_000_000)
+    X, _ = make_interactions(*sizes)
+    # Tools disagree on which side a user's only row belongs.
+    X = X[np.bincount(X[:, 0])[X[:, 0]] > 1]
+    return dict(zip(["user_id", "item_id", "timestamp"], X.T, strict=True))
+
+
+def log_by_user(quick):
+    """The same rows by user and item, as in MovieLens."""
+    log = load(cached("log_by_time", quick))
+    order = np.lexsort([log["item_id"], log["user_id"]])
+    return {name: values[order] for name, values in log.items()}
+
+
+def ratings(quick):
+    """20 ratings from 1 to 5 and noisy predictions for each of 100,000 users."""
+    rng = np.random.default_rng(0)
+    user = np.arange(500 if quick else 100_000).repeat(20)
+    y = rng.integers(1, 6, len(user)).astype(float)
+    return {"user": user, "y": y, "pred": y + rng.normal(0, 2, len(user))}
+
+
+MAKERS = {
+    "matrices": matrices,
+    "als": als,
+    "bpr": bpr,
+    "unit_norm": unit_norm,
+    "dense": dense,
+    "tied": tied,
+    "lists": lists,
+    "log_by_time": log_by_time,
+    "log_by_user": log_by_user,
+    "ratings": ratings,
+}

@@ -1,0 +1,197 @@
+"""What is timed, against whom, and the ratio that we aim for."""
+
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    function: str  # "module:function" in benchmarks.contenders
+    environment: str | None = None
+    note: str = ""
+    share: float = 1.0  # a very slow one gets this share of the users, and is scaled
+    slow: bool = False  # skipped by --fastest-peers
+    rival: bool = True  # whether the target applies to it
+    tolerance: float = 1e-4  # float32 products may swap a few near-ties
+
+
+@dataclass(frozen=True)
+class Job:
+    title: str
+    inputs: str
+    target: float | None  # the fastest rival's time over ours
+    ours: str
+    others: list[Contender]
+    against_ourselves: bool = False
+
+
+TOP_ONLY, TABLES = "top 10 only, no metrics", "returns tables"
+C = Contender
+
+FACTORS = [
+    C("torch.topk", "ranking:torch_factors", note=TOP_ONLY),
+    C("implicit", "ranking:implicit_factors", note=TOP_ONLY, slow=True),
+    C("argpartition", "ranking:argpartition_factors", note=TOP_ONLY, slow=True),
+    C(
+        "recometrics",
+        "ranking:recometrics_factors",
+        "recometrics",
+        share=0.1,
+        slow=True,
+    ),
+]
+DENSE = [
+    C("torch.topk", "ranking:torch_dense", note=TOP_ONLY),
+    C("argpartition", "ranking:argpartition_dense", note=TOP_ONLY, slow=True),
+]
+# It averages over ties as we do, so it checks the tied job exactly.
+NDCG_SCORE = C("ndcg_score", "ranking:sklearn_dense", note="nDCG only", share=0.05)
+LUCKY = [replace(c, note=f"{c.note}; ties by luck", tolerance=0.01) for c in DENSE]
+LAST = [
+    C("RePlay", "splits:replay_last", "replay", TABLES),
+    C("RecTools", "splits:rectools_last", "rectools", slow=True),
+    C("pandas idxmax", "splits:pandas_last", note="hand-written", rival=False),
+    C("our holdout_split", "splits:ours_last_tables", note=TABLES, rival=False),
+]
+RANDOM = [
+    C("RePlay", "splits:replay_random", "replay", TABLES),
+    C("pandas", "splits:pandas_random", slow=True),
+    C("our holdout_split", "splits:ours_random_tables", note=TABLES, rival=False),
+]
+
+JOBS = {
+    "als": Job(
+        "Top-10 metrics from ALS factors, 50k x 25k",
+        "als",
+        5,
+        "ranking:ours_factors",
+        FACTORS,
+    ),
+    "bpr": Job(
+        "Top-10 metrics from BPR factors, 50k x 25k",
+        "bpr",
+        2,
+        "ranking:ours_factors",
+        FACTORS,
+    ),
+    "unit-norm": Job(
+        "Top-10 metrics from unit-norm factors, 50k x 25k",
+        "unit_norm",
+        2,
+        "ranking:ours_factors",
+        FACTORS,
+    ),
+    "auc": Job(
+        "ROC AUC and top-10 metrics from ALS factors, 50k x 25k",
+        "als",
+        10,
+        "ranking:ours_auc",
+        [
+            C("recometrics", "ranking:recometrics_auc", "recometrics", share=0.1),
+            C(
+                "roc_auc_score",
+                "ranking:sklearn_auc",
+                note="AUC only",
+                share=0.01,
+                slow=True,
+            ),
+        ],
+    ),
+    "lists": Job(
+        "5 metrics at 10 and 100 from 10M list rows",
+        "lists",
+        4,
+        "lists:ours",
+        [
+            C("RecTools", "lists:rectools", "rectools"),
+            C("RePlay", "lists:replay", "replay", slow=True),
+            C("pytrec_eval", "lists:pytrec_eval", note="from ready dicts", slow=True),
+        ],
+    ),
+    "dense": Job(
+        "Top-10 metrics from dense scores, 10k x 25k",
+        "dense",
+        2,
+        "ranking:ours_dense",
+        [*DENSE, replace(NDCG_SCORE, slow=True)],
+    ),
+    "tied": Job(
+        "Top-10 metrics from mostly tied scores, 10k x 25k",
+        "tied",
+        None,
+        "ranking:ours_dense",
+        [*LUCKY, NDCG_SCORE],
+    ),
+    "last": Job(
+        "Leave-last-out, 10M rows by user",
+        "log_by_user",
+        2.5,
+        "splits:ours_last",
+        LAST,
+    ),
+    "last-by-time": Job(
+        "Leave-last-out, 10M rows by time",
+        "log_by_time",
+        2.5,
+        "splits:ours_last",
+        LAST,
+    ),
+    "random": Job(
+        "Random 20% per user, 10M rows by user",
+        "log_by_user",
+        2.5,
+        "splits:ours_random",
+        RANDOM,
+    ),
+    "random-by-time": Job(
+        "Random 20% per user, 10M rows by time",
+        "log_by_time",
+        2.5,
+        "splits:ours_random",
+        RANDOM,
+    ),
+    "windows": Job(
+        "5 time windows, 10M rows by time",
+        "log_by_time",
+        1,
+        "splits:ours_windows",
+        [
+            C("RePlay", "splits:replay_windows", "replay", TABLES),
+            C("RecTools", "splits:rectools_windows", "rectools", slow=True),
+            C("NumPy masks", "splits:numpy_windows", note="hand-written", rival=False),
+        ],
+    ),
+    "spearman": Job(
+        "Spearman per user, 100k x 20",
+        "ratings",
+        1,
+        "correlation:ours_spearman",
+        [
+            C("polars", "correlation:polars_spearman"),
+            C("pandas", "correlation:pandas_spearman", share=0.1, slow=True),
+        ],
+    ),
+    "kendall": Job(
+        "Kendall per user, 100k x 20",
+        "ratings",
+        10,
+        "correlation:ours_kendall",
+        [C("pandas", "correlation:pandas_kendall", share=0.1)],
+    ),
+    "ten-metrics": Job(
+        "Scorers for 10 metrics against 1, 100k test rows",
+        "als",
+        1 / 1.3,
+        "scorers:ten_metrics",
+        [C("our scorer for 1 metric", "scorers:one_metric")],
+        against_ourselves=True,
+    ),
+    "scorer": Job(
+        "Scorers against evaluate_factors, 50k x 25k",
+        "als",
+        None,
+        "scorers:ours",
+        [C("our evaluate_factors", "ranking:ours_factors", note="codes no ids")],
+        against_ourselves=True,
+    ),
+}
