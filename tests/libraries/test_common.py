@@ -75,6 +75,25 @@ def test_metrics_equal_its_evaluators(name):
     assert result.scores == pytest.approx(expected, rel=1e-5)
 
 
+FACTORIZED = ["svd", "pmf", "svdpp", "nmf", "baseline", "clusters", "mf", "bpr"]
+FACTORIZED += ["wbpr", "mmmf"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for library in ("surprise", "cornac")
+        for model in FACTORIZED
+        if (name := f"{library}-{model}") in MODELS
+    ],
+)
+def test_factors_are_read_without_a_call_per_pair_or_user(name):
+    model = adapter(name).fit(X_train, y_train)
+    model.estimator_.estimate = model.estimator_.score = None
+    assert_allclose(ranking_scores(model), theirs(name).scores(), **CLOSE)
+
+
 @every_model
 def test_a_fit_is_silent(name, capfd):
     adapter(name).fit(X_train, y_train).score(X_test, y_test)
