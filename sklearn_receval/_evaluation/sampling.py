@@ -93,7 +93,8 @@ class DrawnNegatives(_Negatives):
         self, task: Task, request: Request
     ) -> Iterator[tuple[slice, dict[str, Floats]]]:
         rng = np.random.default_rng([*self.seed, *task.rows[:1]])
-        for part in blocks(task.targets.size, 2 * BLOCK_COST // self.n_negatives):
+        n_at_once = 2 * BLOCK_COST // (self.n_negatives + 1)
+        for part in blocks(task.targets.size, n_at_once):
             slates = self._draw_slates(task, part, rng)
             values, repeat = task.values[part], task.repeat[part]
             placements = _place_last(slates, values, task.rankable[part])

@@ -9,10 +9,10 @@ from sklearn_receval.metrics._spec import parse_spec, parse_specs
 from tests.metrics.formulas import LIST_CASES, RANKING_CASES, ROW_CASES
 
 TOKENS = [
-    *"ndcg r_score precision rmse auc gini ( ) ( ) = = , @ @ - . e _ ٣ İ \0 \n".split(
-        " "
-    ),
-    *"gain binary half_life neutral normalize targets new k true nan inf".split(),
+    *["ndcg", "r_score", "precision", "rmse", "auc", "gini"],
+    *"()()==,@@-.e_٣İ\0\n",
+    *["gain", "binary", "half_life", "neutral", "normalize", "targets", "new", "k"],
+    *["true", "nan", "inf"],
     *["0", "1", "10", "1e-320", "1e308", "-1e308", "9" * 400, " "],
 ]
 
