@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._interactions.columns import Column
-from sklearn_receval._interactions.frames import Columns
+from sklearn_receval._interactions.frames import Columns, column_like
 from sklearn_receval._interactions.ids import locate
 from sklearn_receval._interactions.table import Table
 from sklearn_receval._interactions.times import read_times
@@ -25,14 +25,14 @@ class UserContext:
         self, table: Table, names: Sequence[Any], time: Any, *, latest: bool = False
     ) -> None:
         codes, self.users = table.users
-        self.source = table.name
+        self.source, self.latest = table.name, latest
         self.values: Columns = {}
         self.varies: dict[Any, Bools] = {}
         self.common: Columns = {}
         some_row = np.zeros(len(self.users), dtype=np.intp)
         some_row[codes] = np.arange(len(codes))
         for name in names:
-            column = table.column(table.resolve(name, "context"))
+            column = column_like(table, name)
             if name != time:
                 self.values[name] = column[some_row]
                 differing = codes[_differ(column, column[some_row[codes]])]
@@ -48,7 +48,8 @@ class UserContext:
         """Return the context of the given users."""
         rows = locate(users, self.users, "user")
         for name, varies in self.varies.items():
-            if (unclear := varies[rows] | (rows < 0)).any():
+            # A test user without test rows has no target, so any value will do.
+            if (unclear := np.append(varies, self.latest)[rows]).any():
                 first = unclear.argmax()
                 raise ValueError(
                     f"The context column {name!r} has "

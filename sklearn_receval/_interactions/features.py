@@ -17,10 +17,10 @@ class Features:
 
     def __init__(self, features: Any, like: Table, role: Role) -> None:
         self.role = role
-        self.table = related(like, features, f"{role}_features").check_not_empty()
-        key = 0 if self.table.is_array else self.table.require(role)
-        self.names = [name for name in self.table.names if name != key]
-        codes, self.ids = self.table.code(key)
+        table = related(like, features, f"{role}_features").check_not_empty()
+        key = 0 if table.is_array else table.require(role)
+        self.names = [name for name in table.names if name != key]
+        codes, self.ids = table.code(key)
         if len(self.ids) < len(codes):
             twice = self.ids.item(np.bincount(codes).argmax())
             raise ValueError(
@@ -28,11 +28,13 @@ class Features:
             )
         if not self.names:
             raise ValueError(f"{role}_features has no column but the ids; add some.")
-        self._row_of_id = np.argsort(codes)
+        self._key = table.names.index(key)
+        #: A copy, in the order of `ids`, which later changes to the table can't reach.
+        self.table = table.subset(np.argsort(codes))
 
     def rows(self, ids: Array) -> Ints:
         """Return the row of each id, or -1."""
-        return np.append(self._row_of_id, -1)[locate(ids, self.ids, self.role)]
+        return locate(ids, self.ids, self.role)
 
     def columns(self, ids: Array) -> Columns:
         """Return the features of `ids`, as missing values where there is no row."""
@@ -44,12 +46,8 @@ class Features:
                 data[rows < 0] = np.nan
             return {f"{self.role}_feature_{n - 1}": data[:, n] for n in self.names}
         if (rows < 0).any():
-            # A join fills in each dtype's own missing value.
-            key = nw.generate_temporary_column_name(8, self.table.names)
-            numbers, backend = np.arange(len(data) + 1), data.implementation
-            data = data.with_columns(nw.new_series(key, numbers[:-1], backend=backend))
-            padded = nw.from_dict({key: numbers}, backend=backend)
-            data = padded.join(data, on=key, how="left").sort(key)
+            # A last row with only an id gets each dtype's own missing value.
+            data = nw.concat([data, data[:1, [self._key]]], how="diagonal")
         return {name: data.get_column(name)[rows % len(data)] for name in self.names}
 
     def matrix(self, ids: Array) -> Floats:

@@ -8,8 +8,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from sklearn_receval._interactions.columns import Column, as_column, to_numpy
-from sklearn_receval._interactions.table import Role, Table
+from sklearn_receval._interactions.columns import (
+    Column,
+    as_column,
+    is_missing,
+    to_numpy,
+)
+from sklearn_receval._interactions.ids import check_same_type
+from sklearn_receval._interactions.table import USUAL_NAMES, Role, Table
 from sklearn_receval._utils.typing import Array
 
 Columns: TypeAlias = dict[Any, Column]
@@ -31,11 +37,22 @@ def related(table: Table, other: Any, name: str) -> Table:
     if read.names == table.names:
         return Table(other, name=name, **table.keys)
     if not read.is_array:
-        for argument, key in table.keys.items():
+        for role in USUAL_NAMES:
             with suppress(ValueError):
-                if isinstance(own := table.resolve(key, argument), str):
-                    read.keys[argument] = read.resolve(own, argument)
+                if isinstance(own := table.find(role), str):
+                    read.keys[f"{role}_col"] = read.resolve(own, role)
     return read
+
+
+def column_like(table: Table, name: Any) -> Column:
+    """Return the context column that another table called `name`."""
+    exact = name in table.names  # an integer may be a name, and not a position
+    if not exact and not isinstance(name, str):
+        raise ValueError(
+            f"context={name!r} is not a column of {table.name}, whose columns are "
+            f"{table.names}. Give it the columns that the model was fitted on."
+        )
+    return table.column(name if exact else table.resolve(name, "context"))
 
 
 def is_one_column(values: Any) -> bool:
@@ -63,19 +80,25 @@ class Layout:
         self.names: dict[Role, Any] = {r: table.require(r) for r in ("user", "item")}
         self.empty = table.subset(np.zeros(0, dtype=np.intp))
         self.library = library(table)
+        self._examples = {"user": table.users.ids[:1], "item": table.items.ids[:1]}
+
+    def check(self, role: Role, ids: Array) -> None:
+        """Raise if `ids` are strings and the table's were integers, or the reverse."""
+        if len(ids):
+            check_same_type(ids, self._examples[role], role)
 
     def ids(self, role: Role, ids: Array) -> Column:
         """Return `ids` as a column of the original dtype, if that holds them."""
+        self.check(role, ids)
         like = self.empty.column(self.names[role])
         if isinstance(like, np.ndarray):
             return ids
-        column = self.adopt(ids)
-        assert not isinstance(column, np.ndarray)
-        if like.implementation.is_pandas_like():
-            return as_column(_cast_pandas(ids, like.to_native()), role)
         with suppress(Exception):  # each library has its own for a value out of range
-            return column.cast(like.dtype)
-        return column
+            cast = as_column(_cast(ids, like), role)
+            is_text = isinstance(self._examples[role].item(0), str)
+            if is_text or (to_numpy(cast).astype(ids.dtype) == ids).all():
+                return cast
+        return self.adopt(ids)
 
     def adopt(self, column: Column) -> Column:
         """Return `column` as this type of table holds it."""
@@ -86,9 +109,7 @@ class Layout:
             and column.implementation.value == self.library
         ):
             return column
-        values = to_numpy(column)
-        listed = values.tolist() if values.dtype == object else values
-        return nw.new_series("", listed, backend=self.library)  # type: ignore[arg-type]
+        return _series(to_numpy(column), self.library)
 
     def build(self, columns: Mapping[Any, Column], *, exact: bool = False) -> Any:
         """Return a table; in an `exact` array no integer becomes a float."""
@@ -100,24 +121,39 @@ class Layout:
 
 def make_frame(columns: Mapping[Any, Any], library: str) -> Any:
     """Return a dataframe of the named library."""
+    # Unwrapped, as narwhals reads its own series value by value and loses the dtype.
     plain = {
-        name: nw.maybe_reset_index(column) if isinstance(column, nw.Series) else column
-        for name, column in columns.items()
+        name: nw.maybe_reset_index(c).to_native() if isinstance(c, nw.Series) else c
+        for name, c in columns.items()
     }
     return nw.from_dict(plain, backend=library).to_native()  # type: ignore[arg-type]
 
 
-def _cast_pandas(ids: Array, like: Any) -> Any:
-    series = type(like)(ids)
-    if hasattr(like, "cat"):
+def _series(values: Array, backend: Any) -> "nw.Series[Any]":
+    if values.dtype != object:
+        return nw.new_series("", values, backend=backend)
+    types = set(map(type, values))
+    if types == {int} and values.min() >= 0 and 2**63 <= values.max() < 2**64:
+        return nw.new_series("", values.astype(np.uint64), backend=backend)
+    if len(types) > 1:  # None is the one missing value that all libraries know
+        values = np.where(is_missing(values), None, values)  # type: ignore[call-overload]
+    return nw.new_series("", values.tolist(), backend=backend)
+
+
+def _cast(ids: Array, like: "nw.Series[Any]") -> Any:
+    """Return the ids in the very dtype of `like`, which narwhals only approximates."""
+    series, model = _series(ids, like.implementation).to_native(), like.to_native()
+    if like.implementation.is_polars():
+        return series.cast(model.dtype)
+    if like.implementation.is_pyarrow():
+        if hasattr(model.type, "value_type"):
+            series = series.cast(model.type.value_type).dictionary_encode()
+        return series.cast(model.type)
+    if hasattr(model, "cat"):
         # The known categories keep their codes.
-        new = series[~series.isin(like.cat.categories)].unique()
-        like = like.cat.add_categories(new) if len(new) else like
-    with suppress(TypeError, ValueError, OverflowError):
-        cast = series.astype(like.dtype)
-        if np.array_equal(np.asarray(cast).astype(ids.dtype), ids):
-            return cast
-    return series
+        new = series[~series.isin(model.cat.categories)].unique()
+        model = model.cat.add_categories(new) if len(new) else model
+    return series.astype(model.dtype)
 
 
 def _stack(columns: list[Array], exact: bool) -> Array:

@@ -23,7 +23,7 @@ from sklearn_receval._interactions.sets import ItemSets
 from sklearn_receval._interactions.table import Table
 from sklearn_receval._ranking.query import NO_PAIRS
 from sklearn_receval._ranking.top import top_items
-from sklearn_receval._recommenders.inputs import ModelInputs
+from sklearn_receval._recommenders.inputs import OwnInputs
 from sklearn_receval._recommenders.table_model import TableModel
 from sklearn_receval._recommenders.training import TrainingData
 from sklearn_receval._scorers import make_ranking_scorer
@@ -51,6 +51,10 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         The sorted ids of the items that can be ranked.
     users_, items_ : ndarray
         The sorted ids of the training users and items.
+    n_features_in_ : int
+        The number of columns in `fit`. Later tables need only those that are used.
+    feature_names_in_ : ndarray
+        Their names, if they are all strings.
 
     Examples
     --------
@@ -100,9 +104,9 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         self
             The fitted recommender.
         """
-        self.__dict__.pop(
-            "_fitted", None
-        )  # a fit that fails leaves no old model behind
+        # A fit that fails leaves no old model behind.
+        self.__dict__.pop("_fitted", None)
+        self.__dict__.pop("feature_names_in_", None)
         check_choice("repeats", self.repeats, REPEATS)
         keys = {name: getattr(self, name) for name in COLUMN_KEYWORDS}
         table = Table(X, **keys).check_not_empty()
@@ -116,7 +120,9 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
             if not len(listed):
                 raise ValueError("catalog has no items; leave it out, or list some.")
             check_same_type(self.items_, self.catalog_, "item")
-        self._layout = Layout(table)
+        self._layout, self.n_features_in_ = Layout(table), len(table.names)
+        if all(isinstance(name, str) for name in table.names):
+            self.feature_names_in_ = np.array(table.names, dtype=object)
         weights = read_weights(sample_weight, len(table))
         model = self._fit(
             TrainingData(table, rows, y, weights, self.catalog_, self.repeats)
@@ -131,7 +137,7 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
                 f"{type(self).__name__} has no model. Define predict(X) in a subclass "
                 "of Recommender, or use RecommenderAdapter or one of the baselines."
             )
-        return TableModel(self, ModelInputs(data.table))
+        return TableModel(self, OwnInputs(data.table))
 
     def _subject(self) -> Subject:
         check_is_fitted(self)
@@ -162,6 +168,8 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         table = Table(X, name="X", **subject.keys)
         if not len(table):
             return np.zeros(0)
+        self._layout.check("user", table.users.ids)
+        self._layout.check("item", table.items.ids)
         return check_predictions(subject.model.predict(table), table).astype(np.float64)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -222,11 +230,15 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         if len(ids):
             scores = subject.model.scores(ids, catalog, Context())
             rows, items, values = top_items(scores, excluded, k, ids, catalog)
+        names = layout.names
+        if taken := {"rank", "score"}.intersection(names.values()):
+            raise ValueError(
+                f"The lists have their own column {taken.pop()!r}. Rename the id "
+                "column of that name, and fit again."
+            )
         columns = {
-            layout.names["user"]: layout.ids("user", ids if len(ids) else self.users_)[
-                rows
-            ],
-            layout.names["item"]: layout.ids("item", catalog)[items],
+            names["user"]: layout.ids("user", ids if len(ids) else self.users_)[rows],
+            names["item"]: layout.ids("item", catalog)[items],
             "rank": ranges(1, np.bincount(rows)),
             "score": values.astype(np.float64),
         }

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from sklearn_receval._evaluation.subject import Context
 from sklearn_receval._interactions.context import UserContext
 from sklearn_receval._interactions.features import Features
-from sklearn_receval._interactions.frames import Columns, Layout
+from sklearn_receval._interactions.frames import Columns, Layout, column_like
 from sklearn_receval._interactions.ids import locate
 from sklearn_receval._interactions.table import Role, Table
 from sklearn_receval._utils.typing import Array, Ints
@@ -84,7 +85,7 @@ class ModelInputs:
         columns = {}
         for name in self.context:
             with suppress(ValueError):
-                columns[name] = table.column(table.resolve(name, "context"))
+                columns[name] = column_like(table, name)
         return columns
 
     def build(self, sides: Sides, users: Ints, items: Ints, per_row: Columns) -> Any:
@@ -102,13 +103,29 @@ class ModelInputs:
         `extra` gives row numbers and item codes: those rows follow, with these items.
         """
         rows = np.append(np.arange(len(table)), extra[0])
-        columns = {n: table.column(table.resolve(n, "context")) for n in self.context}
+        columns = {n: column_like(table, n) for n in self.context}
         return self.build(
             self.sides(table.users.ids, table.items.ids),
             table.users.codes[rows],
             np.append(table.items.codes, extra[1]),
             {name: column[rows] for name, column in columns.items()},
         )
+
+
+class OwnInputs(ModelInputs):
+    """Builds tables of ids for a model that may address its columns by position."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        keys = table.keys["user_col"], table.keys["item_col"]
+        if keys != (0, 1) and any(isinstance(key, Integral) for key in keys):
+            self.names = table.names
+
+    def build(self, sides: Sides, users: Ints, items: Ints, per_row: Columns) -> Any:
+        """Return the table of some pairs; zeros hold the other columns' places."""
+        others = set(self.names) - set(self.layout.names.values())
+        zeros: Columns = {name: np.zeros(len(users), np.uint8) for name in others}
+        return super().build(sides, users, items, zeros)
 
 
 def _per_item(columns: Columns, table: Table, items: Array) -> Columns:

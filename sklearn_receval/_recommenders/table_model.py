@@ -8,7 +8,7 @@ import numpy as np
 
 from sklearn_receval._evaluation.predictions import predict_scores
 from sklearn_receval._evaluation.subject import Context, Given, Model, cannot_fold_in
-from sklearn_receval._interactions.frames import Columns
+from sklearn_receval._interactions.frames import Columns, column_like
 from sklearn_receval._interactions.table import Table
 from sklearn_receval._ranking.factors import read_factors
 from sklearn_receval._ranking.scores import (
@@ -30,18 +30,26 @@ class TableModel(Model):
 
     def scores(self, users: Array, items: Array, context: Context) -> Scores:
         """Use the fastest method that the estimator has."""
+        self.inputs.layout.check("user", users)
+        self.inputs.layout.check("item", items)
         # The shortcuts take only ids, so they can't serve a model that reads context.
-        if not self.inputs.context and callable(
-            getattr(self.estimator, "factors", None)
-        ):
-            return self._factors(users, items)
-        if not self.inputs.context and hasattr(self.estimator, "score_items"):
-            return FunctionScores(partial(self._score_items, users, items), len(items))
+        if not self.inputs.context:
+            if callable(getattr(self.estimator, "factors", None)):
+                return self._factors(users, items)
+            if hasattr(self.estimator, "score_items"):
+                score = partial(self._score_items, users, items)
+                return FunctionScores(score, len(items))
         sides = self.inputs.sides_in_context(users, items, context)
         return PairScores(partial(self._predict, sides), len(items))
 
     def _factors(self, users: Array, items: Array) -> Scores:
-        scores = read_factors(*self.estimator.factors(users.copy(), items.copy()))
+        factors = self.estimator.factors(users.copy(), items.copy())
+        if not isinstance(factors, tuple | list) or len(factors) != 2:
+            raise TypeError(
+                f"factors returned {factors!r:.80}; it must return two matrices, the "
+                "users' and the items'."
+            )
+        scores = read_factors(*factors)
         if (len(scores.users), scores.n_items) != (len(users), len(items)):
             raise ValueError(
                 f"factors returned {len(scores.users)} and {scores.n_items} rows for "
@@ -64,7 +72,7 @@ class TableModel(Model):
         sides = self.inputs.sides(table.users.ids, table.items.ids)
         lacking = [name for name in self.inputs.context if name not in own]
         if lacking and context.test is None:
-            table.resolve(lacking[0], "context")
+            column_like(table, lacking[0])  # which raises
         sides.of_users.update(
             self.inputs.user_context(table.users.ids, lacking, context)
         )

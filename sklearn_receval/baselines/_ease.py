@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 from sklearn.utils.extmath import safe_sparse_dot
 
 from sklearn_receval._evaluation.subject import Model
@@ -15,6 +15,7 @@ from sklearn_receval._recommenders.training import TrainingData
 from sklearn_receval._utils.checks import check_real
 from sklearn_receval._utils.groups import blocks
 from sklearn_receval._utils.typing import ColumnKey, Floats
+from sklearn_receval.baselines._rounding import snap
 
 
 class EASE(Recommender):
@@ -65,21 +66,19 @@ class EASE(Recommender):
         l2 = check_real("l2", self.l2, low=0, strict=True)
         _check_memory(len(self.items_))
         weights = _inverse_gram(data.matrix(), l2)
+        if not weights.diagonal().all():
+            raise _too_weak(l2)
         weights /= -weights.diagonal().copy()
         np.fill_diagonal(weights, 0)
-        # Items with the same users should tie, not be ordered by rounding errors.
-        largest = max(weights.max(), -weights.min()) or 1
-        self.weights_ = weights.round(12 - int(np.log10(largest)), out=weights)
+        self.weights_ = snap(weights)
         return HistoryModel(data, partial(linear_scores, self.weights_))
 
 
 def _check_memory(n_items: int) -> None:
     if not hasattr(os, "sysconf"):  # Windows, which refuses what it can't give
         return
-    needed, total = (
-        10 * n_items**2,
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-    )
+    needed = 10 * n_items**2
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed > total:
         raise MemoryError(
             f"EASE needs {needed / 2**30:.0f} GiB for {n_items} items, and this "
@@ -100,6 +99,19 @@ def _inverse_gram(matrix: Any, l2: float) -> Floats:
     for items in blocks(n_items, 2**22 // n_items):
         gram[items] = safe_sparse_dot(columns[items], matrix, dense_output=True)
     gram.flat[:: n_items + 1] += l2
-    # The transposes give LAPACK its layout without a copy.
-    inverse = linalg.inv(gram.T, overwrite_a=True, check_finite=False).T
+    # The transposes give LAPACK its layout without a copy. It fills one triangle.
+    factor, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+    if failed:
+        raise _too_weak(l2)
+    inverse = lapack.dpotri(factor, overwrite_c=True)[0].T
+    for items in blocks(n_items, 256):
+        inverse[: items.start, items] = inverse[items, : items.start].T
+        inverse[items, items] += np.tril(inverse[items, items], -1).T
     return inverse
+
+
+def _too_weak(l2: float) -> ValueError:
+    return ValueError(
+        f"l2={l2} is lost in rounding beside the matrix's values. Raise l2, or scale "
+        "y down."
+    )

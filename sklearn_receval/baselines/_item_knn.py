@@ -1,20 +1,23 @@
 """Item-based nearest neighbours."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import row_norms
 
 from sklearn_receval._evaluation.subject import Model
 from sklearn_receval._recommenders.base import Recommender
 from sklearn_receval._recommenders.coded_model import HistoryModel, linear_scores
 from sklearn_receval._recommenders.training import TrainingData
 from sklearn_receval._utils.checks import check_int, check_real
-from sklearn_receval._utils.groups import blocks
 from sklearn_receval._utils.parallel import Workers
-from sklearn_receval._utils.typing import ColumnKey, Floats
+from sklearn_receval._utils.typing import ColumnKey, Floats, Ints
+from sklearn_receval.baselines._rounding import snap
+
+_BLOCK_CELLS = 2**19
 
 
 class ItemKNN(Recommender):
@@ -26,7 +29,8 @@ class ItemKNN(Recommender):
     Parameters
     ----------
     n_neighbors : int, default=100
-        How many other items each item votes for, and any that tie with the last.
+        How many of the items that share a user with it each item votes for, and any
+        that tie with the last.
     shrinkage : float, default=0
         Lowers the similarities that rest on few users.
     user_col, item_col, time_col, catalog : default=None
@@ -69,13 +73,25 @@ class ItemKNN(Recommender):
         n_neighbors = check_int("n_neighbors", self.n_neighbors, low=1)
         shrinkage = check_real("shrinkage", self.shrinkage, low=0)
         matrix = data.matrix()
-        columns, n_items = matrix.T.tocsr(), matrix.shape[1]
+        columns = matrix.T.tocsr()
         norms = row_norms(columns)
-        norms[norms == 0] = 1
         find = partial(_neighbours, columns, matrix, norms, n_neighbors, shrinkage)
-        parts = Workers(None).map(find, list(blocks(n_items, 2**20 // n_items)))
-        self.similarity_ = sparse.vstack(list(parts), format="csr")
+        work = list(_blocks_of_items(matrix))
+        similarity = sparse.vstack(list(Workers(None).map(find, work)), format="csr")
+        self.similarity_ = similarity[np.argsort(np.concatenate(work))]
+        snap(self.similarity_.data)
         return HistoryModel(data, partial(linear_scores, self.similarity_))
+
+
+def _blocks_of_items(matrix: Any) -> Iterator[Ints]:
+    """Group items that can have about equally many neighbours."""
+    sizes, n_items = np.diff(matrix.indptr), matrix.shape[1]
+    most = np.bincount(matrix.indices, np.repeat(sizes, sizes), n_items)
+    items = np.argsort(-most)
+    while len(items):
+        size = 1 + _BLOCK_CELLS // int(np.clip(most[items[0]], 1, n_items))
+        yield items[:size]
+        items = items[size:]
 
 
 def _neighbours(
@@ -84,18 +100,23 @@ def _neighbours(
     norms: Floats,
     n_neighbors: int,
     shrinkage: float,
-    items: slice,
+    items: Ints,
 ) -> Any:
-    similarity = safe_sparse_dot(columns[items], matrix, dense_output=True)
-    similarity /= norms[items, None] * norms + shrinkage
-    np.fill_diagonal(similarity[:, items], -np.inf)
-    floor = np.partition(similarity, -min(n_neighbors, len(norms)))[
-        :, -min(n_neighbors, len(norms))
-    ]
-    # Equal cosines may differ in the last digits; which to keep must not hang on that.
-    floor = floor[:, None] - 1e-12
-    np.fill_diagonal(similarity[:, items], 0)
-    rows, kept = np.divmod(
-        np.flatnonzero((similarity >= floor) & (similarity != 0)), len(norms)
+    similarity = columns[items] @ matrix
+    values, sizes = similarity.data, np.diff(similarity.indptr)
+    values /= (
+        np.repeat(norms[items], sizes) * norms.take(similarity.indices) + shrinkage
     )
-    return sparse.csr_matrix((similarity[rows, kept], (rows, kept)), similarity.shape)
+    values[similarity.indices == np.repeat(items, sizes)] = -np.inf
+    floors = np.full(len(items), -np.inf)
+    if sizes.max() > n_neighbors:
+        padded = np.full((len(items), sizes.max()), -np.inf)
+        padded[np.arange(sizes.max()) < sizes[:, None]] = values
+        padded.partition(-n_neighbors)
+        # Equal cosines may differ in the last digits; which stay must not hang on that.
+        floors = padded[:, -n_neighbors] - 1e-12 * np.abs(padded[:, -n_neighbors])
+    kept = np.flatnonzero(values > np.repeat(np.nextafter(floors, -np.inf), sizes))
+    bounds = np.searchsorted(kept, similarity.indptr)
+    return sparse.csr_matrix(
+        (values[kept], similarity.indices[kept], bounds), similarity.shape
+    ).sorted_indices()

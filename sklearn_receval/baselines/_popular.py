@@ -1,6 +1,6 @@
 """What most users take, and what each user takes most."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,14 @@ import numpy as np
 from sklearn_receval._evaluation.subject import Context, Given, Model
 from sklearn_receval._interactions.history import History, Interactions
 from sklearn_receval._interactions.ids import locate
+from sklearn_receval._interactions.sets import ItemSets
+from sklearn_receval._ranking.pairs import rank_pairs
+from sklearn_receval._ranking.query import Pairs, Query, Ranked
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._ranking.shared import SharedScores
 from sklearn_receval._recommenders.base import Recommender
 from sklearn_receval._recommenders.training import TrainingData
+from sklearn_receval._utils.groups import ranges
 from sklearn_receval._utils.typing import Array, Floats, Ints
 
 
@@ -70,13 +74,12 @@ class _PopularModel(Model):
 class _PersonalModel(Model):
     def __init__(self, training: History, rows: Interactions) -> None:
         self.training, self.rows, self.counts = training, rows, rows.matrix(None)
+        self.counts.resize(rows.shape[0] + 1, rows.shape[1] + 1)  # for unknown ids
 
     def scores(self, users: Array, items: Array, context: Context) -> Scores:
         # Below 1, so that popularity only orders items with equal counts.
         base = self.training.popularity(items) / (len(self.training.users) + 1)
-        counts = self.counts.copy()
-        counts.resize(counts.shape[0] + 1, counts.shape[1] + 1)  # for unknown ids
-        counts = counts[locate(users, self.rows.users.ids, "user")]
+        counts = self.counts[locate(users, self.rows.users.ids, "user")]
         return _BoostedScores(
             base, counts[:, locate(items, self.rows.items.ids, "item")]
         )
@@ -86,16 +89,37 @@ class _PersonalModel(Model):
 
 
 class _BoostedScores(Scores):
-    """Scores common to all users, plus a sparse matrix."""
+    """Scores common to all users, plus a sparse matrix that outweighs them."""
 
     def __init__(self, base: Floats, boosts: Any) -> None:
-        self.base, self.boosts, self.n_items = base, boosts.sorted_indices(), len(base)
+        self.common, self.n_items = SharedScores(base), len(base)
+        self.boosts = boosts
+        boosts.sort_indices()
 
     def dense(self, rows: Ints) -> Floats:
         scores: Floats = self.boosts[rows].toarray()
-        scores += self.base
+        scores += self.common.scores
         return scores
 
     def pairs(self, rows: Ints, items: Ints) -> Floats:
-        scores: Floats = self.base[items] + np.ravel(self.boosts[rows, items])
+        scores: Floats = self.common.scores[items] + np.ravel(self.boosts[rows, items])
         return scores
+
+    def rank(self, query: Query) -> Ranked:
+        """Rank each user's boosted items, then the others in the common order."""
+        boosts = self.boosts[query.rows]
+        boosted = ItemSets(boosts.indptr, boosts.indices, self.n_items)
+        allowed = ~boosted.within(query.excluded)
+        own = boosted.keep(allowed)
+        scores = boosts.data[allowed] + self.common.scores[own.items]
+        above, tied, first = rank_pairs(Pairs(own.rows, own.items, scores), query)
+
+        others = np.isinf(above)
+        targets = query.targets.keep(others)
+        rest = self.common.rank(
+            replace(query, targets=targets, excluded=query.excluded | own)
+        )
+        above[others], tied[others] = rest.above + own.sizes[targets.rows], rest.tied
+        lists = Pairs.join([first, rest.lists])
+        listed = ranges(0, np.bincount(lists.rows - query.rows[0])) < query.list_size
+        return Ranked(above, tied, lists.take(listed))

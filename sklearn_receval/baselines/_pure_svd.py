@@ -8,12 +8,13 @@ from scipy.sparse.linalg import svds
 
 from sklearn_receval._evaluation.subject import Model
 from sklearn_receval._ranking.factors import FactorScores
-from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._ranking.scores import FunctionScores, Scores
 from sklearn_receval._recommenders.base import Recommender
 from sklearn_receval._recommenders.coded_model import HistoryModel
 from sklearn_receval._recommenders.training import TrainingData
 from sklearn_receval._utils.checks import check_int
-from sklearn_receval._utils.typing import ColumnKey, Floats
+from sklearn_receval._utils.typing import ColumnKey, Floats, Ints
+from sklearn_receval.baselines._rounding import snap
 
 
 class PureSVD(Recommender):
@@ -61,10 +62,8 @@ class PureSVD(Recommender):
         n_components = check_int("n_components", self.n_components, low=1)
         matrix = data.matrix()
         if not matrix.nnz:
-            raise ValueError(
-                "y is 0 in every row, which leaves PureSVD nothing to fit."
-            )
-        if n_components < min(matrix.shape):
+            left, sizes = np.zeros((matrix.shape[0], 1)), np.zeros(1)
+        elif n_components < min(matrix.shape):
             left, sizes, _ = svds(
                 matrix, n_components, return_singular_vectors="u", rng=0
             )
@@ -72,9 +71,21 @@ class PureSVD(Recommender):
             left, sizes, _ = np.linalg.svd(matrix.toarray(), full_matrices=False)
         kept = sizes > 1e-7 * sizes.max()
         # Through the matrix, so that items with the same users get the same factors.
-        self.item_factors_ = matrix.T @ (left[:, kept] / sizes[kept])
-        return HistoryModel(data, partial(_project, self.item_factors_))
+        self.item_factors_ = factors = matrix.T @ (left[:, kept] / sizes[kept])
+        if np.sum(sizes**2) < (1 - 1e-12) * np.sum(matrix.data**2):
+            return HistoryModel(data, partial(_project, snap(factors)))
+        # Nothing was cut off, so all that the product adds to a user's row is noise.
+        return HistoryModel(data, partial(_reproduce, factors, sizes.max()))
 
 
 def _project(item_factors: Floats, history: Any) -> Scores:
     return FactorScores(history @ item_factors, item_factors)
+
+
+def _reproduce(item_factors: Floats, largest: float, history: Any) -> Scores:
+    multiply = partial(_multiply, history @ item_factors, item_factors, largest)
+    return FunctionScores(multiply, len(item_factors), trusted=True)
+
+
+def _multiply(users: Floats, items: Floats, largest: float, rows: Ints) -> Floats:
+    return snap(users[rows] @ items.T, largest)
