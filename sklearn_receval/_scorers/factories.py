@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._evaluation.protocol import KEYWORDS, Protocol
+from sklearn_receval._evaluation.protocol import KEYWORDS, Protocol, check_flag
 from sklearn_receval._scorers.scorer import Scorer, ScorerGroup
 from sklearn_receval.metrics._registry import REGISTRY, Metric, Reads, metric_of
 from sklearn_receval.metrics._rows import PerUser, Rows
@@ -135,6 +135,8 @@ def _read_metric(
     metric: Any, reads: Reads, greater_is_better: bool | None, keywords: dict[str, Any]
 ) -> Spec:
     """Return the spec, taking the metric's own options out of `keywords`."""
+    if greater_is_better is not None:
+        check_flag("greater_is_better", greater_is_better)
     if callable(metric) and not metric_of(metric):
         options = {
             name: keywords.pop(name) for name in list(keywords) if name not in KEYWORDS

@@ -79,13 +79,21 @@ class Scorer:
                 "set_score_request needs metadata routing. Turn it on with "
                 "sklearn.set_config(enable_metadata_routing=True)."
             )
+        if sample_weight and not self._weighted:
+            raise ValueError(
+                f"The function {self._spec.key} takes no sample_weight. Give it that "
+                "parameter, or don't request weights."
+            )
+        self._request(sample_weight)  # which checks the value
         self._weight_request = sample_weight
-        self.get_metadata_routing()  # which checks the value
         return self
 
     def get_metadata_routing(self) -> Any:
         """Return the metadata that this scorer asks for."""
+        return self._request(self._weight_request)
+
+    def _request(self, alias: bool | str | None) -> Any:
         request = MetadataRequest(owner=repr(self))
         if self._weighted:
-            request.score.add_request(param="sample_weight", alias=self._weight_request)
+            request.score.add_request(param="sample_weight", alias=alias)
         return request

@@ -1,58 +1,93 @@
 """Let scorers that are called one after another share one evaluation."""
 
+import copy
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
 
 from sklearn_receval._evaluation.subject import SupportsRanking, unwrap
+
+Results: TypeAlias = dict[str, float | Exception]
 
 _local = threading.local()
 
 
 def shared_score(
-    group: str,
-    key: str,
-    inputs: tuple[Any, ...],
-    compute: Callable[[], dict[str, float | Exception]],
+    group: str, key: str, inputs: tuple[Any, ...], compute: Callable[[], Results]
 ) -> float | Exception:
     """Return the score under `key`, computing its whole `group` only when needed.
 
-    `inputs` starts with the estimator. Each score is handed out once, and only for
-    the very objects and the very fit that it was computed from.
+    `inputs` are the estimator and the data. Each score is handed out once, and only
+    for the very fit and the very data, unchanged, that it was computed from.
     """
-    state = [*inputs, *_fitted_state(inputs[0])]
-    last_group, references, scores = getattr(_local, "memo", (None, [], {}))
-    _local.memo = None, [], {}
-    if not (
-        last_group == group
-        and key in scores
-        and len(references) == len(state)
-        and all(ref() is now for ref, now in zip(references, state, strict=True))
-    ):
-        references, scores = list(map(_reference, state)), compute()
-    score: float | Exception = scores.pop(key)
+    estimator, *data = inputs
+    state = [*inputs, *_fitted_state(estimator)]
+    memo: _Memo | None = vars(_local).pop("memo", None)
+    if memo and memo.group == group and key in memo.scores and memo.holds(state, data):
+        scores = memo.scores
+    else:
+        memo, scores = None, compute()
+    score = scores.pop(key)
     if scores:
-        _local.memo = group, references, scores
+        _local.memo = memo or _Memo(group, scores, state, data)
     return score
 
 
+class _Memo:
+    """Scores that wait to be asked for, and what they were computed from."""
+
+    def __init__(
+        self, group: str, scores: Results, state: list[Any], data: list[Any]
+    ) -> None:
+        self.group, self.scores = group, scores
+        self.copies = copies = list(map(_copy, data))
+        self.references = [_reference(v, lambda _: copies.clear()) for v in state]
+
+    def holds(self, state: list[Any], data: list[Any]) -> bool:
+        return (
+            len(state) == len(self.references)
+            and all(r() is now for r, now in zip(self.references, state, strict=True))
+            and all(map(_unchanged, data, self.copies))
+        )
+
+
 def _fitted_state(estimator: Any) -> list[Any]:
-    """Return objects of which a new fit replaces at least one."""
+    """Return objects of which a new fit or parameter replaces at least one."""
     last, steps = unwrap(estimator)
-    state = [
-        value for step in steps for value in getattr(step, "__dict__", {}).values()
-    ]
     if isinstance(last, SupportsRanking):
-        return [*state, last._subject()]
-    if type(last).__module__.startswith("sklearn."):
-        return [*state, *vars(last).values()]
-    # Any other class may refit in place, which nothing would show.
-    return [[]]
+        token = last._subject()
+    elif type(last).__module__.startswith("sklearn."):
+        token = None
+    else:  # any other class may refit in place, which nothing would show
+        return [object()]
+    attributes = (getattr(step, "__dict__", {}).values() for step in (*steps, last))
+    return [token, *steps, last, *(value for part in attributes for value in part)]
 
 
-def _reference(value: Any) -> Callable[[], Any]:
+def _reference(value: Any, on_death: Callable[[Any], None]) -> Callable[[], Any]:
     try:
-        return weakref.ref(value)
+        return weakref.ref(value, on_death)
     except TypeError:
         return lambda: value
+
+
+def _copy(values: Any) -> Any:
+    """Return what shows later whether `values` were edited in place."""
+    if values is None or nw.dependencies.is_pyarrow_table(values):
+        return None
+    return copy.deepcopy(values) if hasattr(values, "equals") else _array(values).copy()
+
+
+def _unchanged(values: Any, before: Any) -> bool:
+    if isinstance(before, np.ndarray):
+        # By their bytes, under which NaN equals itself.
+        return bool(_array(values).tobytes() == before.tobytes())
+    return before is None or bool(values.equals(before))
+
+
+def _array(values: Any) -> Any:
+    return np.asarray(values, object if isinstance(values, list | tuple) else None)
