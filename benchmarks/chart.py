@@ -22,15 +22,20 @@ def ratio(result):
 
 
 def print_table(results):
-    print("| job | ours | memory | fastest other | its time | ratio |")
-    print("|---|--:|--:|---|--:|--:|")
+    print("| job | ours | memory | fastest peer | its time | ratio | also timed |")
+    print("|---|--:|--:|---|--:|--:|---|")
     for result in results:
         ours, rival = result["ours"], fastest_rival(result)
         note = f" ({rival['note']})" if rival["note"] else ""
+        also = ", ".join(
+            f"{other['name']} {other['seconds']:.3g} s"
+            for other in result["others"]
+            if other is not rival
+        )
         print(
             f"| {result['title']} | {ours['seconds']:.3g} s "
             f"| {ours['memory_mb']:.0f} MB | {rival['name']}{note} "
-            f"| {rival['seconds']:.3g} s | {ratio(result):.1f}x |"
+            f"| {rival['seconds']:.3g} s | {ratio(result):.1f}x | {also} |"
         )
 
 
@@ -56,7 +61,7 @@ def draw(results, cpu, path):
     axes.set_xlabel(f"their time / our time\n{cpu}")
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
-    figure.suptitle("Speed of sklearn-receval against the fastest other tool")
+    figure.suptitle("Speed of sklearn-receval against the fastest peer")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=120)
 

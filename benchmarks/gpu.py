@@ -51,7 +51,7 @@ def run_job(quick=False):
     result, ours = measure(partial(evaluate_scores, test, scores, metrics=specs))
     top, theirs = measure(lambda: torch.topk(scores, K).indices.cpu().numpy())
 
-    hits = test[np.arange(len(top))[:, None], top].toarray()
+    hits = test[np.arange(len(top))[:, None], top.copy()].toarray()
     values = {
         "precision@10": float(hits.mean()),
         "mrr@10": float((hits / np.arange(1, K + 1)).max(axis=1).mean()),

@@ -11,7 +11,7 @@ class Contender:
     note: str = ""
     share: float = 1.0  # a very slow one gets this share of the users, and is scaled
     slow: bool = False  # skipped by --fastest-peers
-    rival: bool = True  # whether the target applies to it
+    rival: bool = True  # False: shown for scale, but the target does not apply
     tolerance: float = 1e-4  # float32 products may swap a few near-ties
 
 
