@@ -25,6 +25,7 @@ _FORMATS |= dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl")
 _UNREADABLE = {".zip", ".xz", ".7z", ".tar", ".tgz", ".xls", ".xlsx", ".ods"}
 # Left to itself, DuckDB drops rows that start with # and strips apostrophes.
 _DIALECT = """quote='"', escape='"', comment='', hive_partitioning=false"""
+_NEWLINES = {r"\r\n": "\r\n", r"\r": "\r"}
 _WHOLE_LINE = "\x01"
 
 
@@ -42,7 +43,7 @@ class File:
     lines: Any = None
     encoding: str | None = None
     separator: str = _WHOLE_LINE
-    newline: str = "\\n"
+    newline: str = "\n"
     skipped: int = 0
     may_have_header: bool = False
 
@@ -57,22 +58,26 @@ class File:
             with _open(target, "wb") as stream:
                 parquet.write_table(self.cells, stream)
             return
-        with TemporaryDirectory() as folder:
-            plain = Path(folder, "rows")
-            query(
-                "COPY rows TO $1 (FORMAT csv, HEADER false, DELIMITER $2, QUOTE $3, "
-                "NEW_LINE $4)",
-                str(plain),
-                self.separator,
-                '"' if self.lines is None else "",
-                self.newline,
-                rows=self.cells if self.lines is None else self.lines,
-            )
-            with (
-                plain.open(encoding="utf-8", newline="") as source,
-                _open_text(target, "wb", self.encoding or "utf-8") as sink,
-            ):
-                shutil.copyfileobj(source, sink)
+        rows = self.cells if self.lines is None else self.lines
+        with _open_text(target, "wb", self.encoding or "utf-8") as sink:
+            for batch in rows.to_batches(2**16):
+                fields = batch.columns
+                if self.lines is None:
+                    fields = [_quote(values, self.separator) for values in fields]
+                lines = pc.binary_join_element_wise(
+                    *fields, self.separator, null_handling="replace"
+                )
+                sink.write(self.newline.join([*lines.to_pylist(), ""]))
+
+
+def _quote(values: Any, separator: str) -> Any:
+    """Quote only what must be; DuckDB's writer adds more, and may cut `::` short."""
+    whole, first, last = map(re.escape, (separator, separator[0], separator[-1]))
+    special = pc.match_substring_regex(values, f'^$|["\\r\\n]|{whole}|^{last}|{first}$')
+    if not pc.any(special).as_py():
+        return values
+    inner = pc.replace_substring(values, '"', '""')
+    return pc.if_else(special, pc.binary_join_element_wise('"', inner, '"', ""), values)
 
 
 def query(sql: str, *parameters: Any, **tables: Any) -> Any:
@@ -85,8 +90,13 @@ def query(sql: str, *parameters: Any, **tables: Any) -> Any:
         connection.sql("SET enable_progress_bar=false; SET TimeZone='UTC'")
         for name, table in tables.items():
             connection.register(name, table)
-        result: Any = connection.sql(sql, params=parameters)
-        return None if result is None else result.to_arrow_table()
+        try:
+            return connection.sql(sql, params=parameters).to_arrow_table()
+        except RuntimeError as error:
+            if "interrupted" in str(error):  # DuckDB's word for Ctrl-C
+                connection.interrupt()  # or closing it may wait for the query
+                raise KeyboardInterrupt from None
+            raise
 
 
 def ending(path: Path) -> str:
@@ -199,7 +209,7 @@ def _read_csv(path: Path, plain: str, separator: str | None, skip: int | None) -
         "csv",
         cells,
         separator=separator or found["Delimiter"],
-        newline=found["NewLineDelimiter"],
+        newline=_NEWLINES.get(found["NewLineDelimiter"], "\n"),
         skipped=found["SkipRows"],
         may_have_header=found["HasHeader"],
     )

@@ -86,7 +86,24 @@ def find_layout(
                 f"needs a user and an item; if a column holds the {role}s, name it "
                 f"with --{'list-' * ('rank' in keys)}{role}."
             )
+    if layout.header is not None:
+        _check_one_header(layout)
     return layout
+
+
+def _check_one_header(layout: Layout) -> None:
+    """Refuse the header of a file that was appended, which could pass for ids."""
+    positions = layout.roles["user"], layout.roles["item"]
+    if layout.label(positions[0]).isdecimal():
+        return
+    again = (
+        pc.equal(pc.utf8_trim_whitespace(layout.column(n)), layout.label(n))
+        for n in positions
+    )
+    if (row := pc.index(pc.and_(*again), True).as_py()) >= 0:
+        raise UsageError(
+            f"{layout.file.path}: data row {row + 1} is a second header. Remove it."
+        )
 
 
 def _find_rows(file: File, keys: dict[str, str | None], args: Namespace) -> Layout:
@@ -181,6 +198,10 @@ def _columns(layout: Layout) -> str:
 
 
 def _resolve(layout: Layout, role: str, key: str) -> int:
+    # The keys of JSON objects have no order.
+    numbered = key.isdecimal() and layout.file.format != "jsonl"
+    if numbered and 1 <= int(key) <= layout.file.cells.num_columns:
+        return int(key) - 1
     names = layout.names or []
     exact = [n for n, name in enumerate(names) if name == key]
     matches = exact or [
@@ -188,10 +209,6 @@ def _resolve(layout: Layout, role: str, key: str) -> int:
     ]
     if len(matches) == 1:
         return matches[0]
-    # The keys of JSON objects have no order.
-    numbered = key.isdecimal() and layout.file.format != "jsonl"
-    if numbered and 1 <= int(key) <= layout.file.cells.num_columns:
-        return int(key) - 1
     raise UsageError(
         f"{layout.file.path}: --{role} {key} is not one column among "
         f"{_columns(layout)}. Give a name, or a position from 1."

@@ -84,7 +84,6 @@ def read_ids(cells: Cells) -> Any:
             cells.match(r"\d[.,]\d+[eE]\+\d+"),
             "an id that was rounded as a number. Export the ids as text.",
         )
-        cells.refuse(pc.equal(values, cells.label), "a second header. Remove that row.")
     elif pa.types.is_floating(values.type):
         limit = 2.0 ** (53 if values.type == pa.float64() else 24)
         exact = pc.and_(

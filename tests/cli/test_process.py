@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -78,3 +79,17 @@ def test_closed_pipe_and_interrupt(receval, rows):
     ):
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"", 130)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_interrupt_within_a_query():
+    files = pytest.importorskip("sklearn_receval._cli.files")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            files.query("SELECT max(hash(range)) FROM range(10000000000)")
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, before)

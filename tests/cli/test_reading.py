@@ -113,7 +113,8 @@ def test_a_first_row_that_may_be_a_header_is_asked_about(receval, first):
     flags = "split", "a.csv", "--out", "o", "--user", 1, "--item", 2, "--force"
     assert "--no-header" in receval.error(*flags)
     assert receval.json(*flags, "--no-header")["data"]["rows"] == 10
-    assert receval.json(*flags, "--header")["data"]["rows"] == 9
+    found = receval.json(*flags, "--header")["data"]
+    assert found == {"rows": 9, "users": 1, "items": 9}
 
 
 def test_day_and_month_are_never_guessed(receval, rows):

@@ -17,13 +17,14 @@ def lines(name):
     ("name", "make", "n_header", "flags"),
     [
         ("a.csv", lambda r: text(dated(r, "%d.%m.%Y %H:%M"), ";", end="\r\n"), 1, []),
-        ("a.dat", lambda r: text(dated(r, "%Y%m%d"), "::", header=None), 0, []),
+        ("a.dat", lambda r: text(r, "::", header=None), 0, []),
         (
             "a.tsv",
             lambda r: text(r, "\t").encode("cp1252"),
             1,
             ["--encoding", "cp1252"],
         ),
+        ("a.txt", lambda r: text(r, "|", end="\r"), 1, []),
         ("a.jsonl", lambda r: jsonl(r).replace(".5,", ".50,"), 0, []),
     ],
 )
