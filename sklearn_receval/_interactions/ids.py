@@ -170,7 +170,7 @@ def locate(ids: Array, known: Array, role: str) -> Ints:
     """Return the position of each id among the distinct `known` ones, or -1."""
     if not len(ids) or not len(known):
         return np.full(len(ids), -1)
-    if ids is known:
+    if len(ids) == len(known) and np.array_equal(ids, known):
         return np.arange(len(ids))
     check_same_type(ids, known, role)
     if ids.dtype.kind == "O" or known.dtype.kind == "O":
@@ -216,6 +216,8 @@ def scramble(values: Array) -> Array:
 
 def hash_ids(ids: Array) -> Array:
     """Hash ids to 64 bits, the same in every process."""
+    if ids.dtype.kind == "O" and len(ids) and not isinstance(ids[0], str):
+        return scramble((ids % 2**64).astype(np.uint64))
     if ids.dtype.kind == "O":
         checksums = map(zlib.crc32, map(str.encode, map(repr, ids)))
         ids = np.fromiter(checksums, dtype=np.int64, count=len(ids))

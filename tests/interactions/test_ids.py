@@ -7,7 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from sklearn_receval._interactions.ids import code_ids, factorize, locate, union
+from sklearn_receval._interactions.ids import (
+    code_ids,
+    factorize,
+    hash_ids,
+    locate,
+    union,
+)
 from sklearn_receval._interactions.table import Table
 from tests.interactions.tables import KINDS, make_table
 
@@ -99,3 +105,10 @@ def test_locate_and_union(pair):
 def test_integers_never_match_strings():
     with pytest.raises(ValueError, match=r"item ids are strings.*'7'.*integers.* 7 "):
         locate(np.array([7]), np.array(["7"], dtype=object), "item")
+
+
+@pytest.mark.parametrize("other", [4, -4, 2**63 + 5, 2**70])
+def test_an_ids_hash_does_not_depend_on_its_neighbours(other):
+    ids = code_ids([-3, other], "ids").ids
+    hashes = dict(zip(ids.tolist(), hash_ids(ids), strict=True))
+    assert hashes[-3] == hash_ids(np.array([-3]))[0] != hashes[other]
