@@ -21,7 +21,10 @@ docs: .venv/.dev
 	$(BIN)/pdoc --docformat numpy --no-show-source --output-directory build/api sklearn_receval
 
 bench: .venv/.dev
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks --json .benchmark_cache/results.json
+	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.conventions
+	$(BIN)/python benchmarks/libraries.py
 
 bench-quick: .venv/.dev
 	$(BIN)/python -m benchmarks --quick

@@ -1,9 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(os.getenv("RECEVAL_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 
 _COMMON = {"deadline": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=40, derandomize=True, **_COMMON)
@@ -16,7 +17,7 @@ def data_path():
     """Give the path of a real data set, or skip the test without it."""
 
     def find(name):
-        path = SHARED_DATA / name
+        path = DATA / name
         if not path.exists():
             pytest.skip(f"{name} is not available")
         return path

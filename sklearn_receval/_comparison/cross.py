@@ -17,10 +17,10 @@ from sklearn_receval._comparison.comparison import Comparison
 from sklearn_receval._comparison.paired import Testing
 from sklearn_receval._comparison.relay import Warned, listen, repeat
 from sklearn_receval._comparison.results import check_comparable, check_names
+from sklearn_receval._evaluation.checks import check_specs
 from sklearn_receval._evaluation.estimators import run_estimator
 from sklearn_receval._evaluation.protocol import Protocol, check_flag
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._evaluation.run import check_specs
 from sklearn_receval._interactions.columns import read_numbers, read_weights
 from sklearn_receval._interactions.frames import library, native
 from sklearn_receval._interactions.table import Table

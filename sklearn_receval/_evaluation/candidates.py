@@ -14,6 +14,7 @@ from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._ranking.query import Pairs, Query, Ranked, tie_priority
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.groups import blocks, weighted_blocks
+from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 from sklearn_receval.metrics._spec import Spec
 
@@ -106,21 +107,24 @@ class Candidates(ABC):
     def measure(self, task: Task, request: Request) -> Outcome:
         """Score a block of users."""
 
-    def work(self, task: Task, request: Request, n_workers: int) -> list[slice]:
+    def work(self, task: Task, request: Request, workers: Workers) -> list[slice]:
         """Cut the users into blocks of bounded memory, a few for each worker."""
         costs = self._costs(task, request) + task.targets.sizes * 4
-        share = costs.sum() // (4 * n_workers) if n_workers > 1 else BLOCK_COST
+        share = int(costs.sum()) // (4 * workers.count)
+        # A small block isn't worth a thread; a cluster was asked for, so it is used.
+        least = BLOCK_COST if workers.count == 1 else BLOCK_COST // 8
         return weighted_blocks(
-            costs, int(np.clip(share, self._least_cost(request), BLOCK_COST))
+            costs, min(share if workers.remote else max(share, least), BLOCK_COST)
         )
 
     @abstractmethod
     def _costs(self, task: Task, request: Request) -> Ints:
         """Return about how many numbers each user takes to rank."""
 
-    def _least_cost(self, request: Request) -> int:
-        """Return the cost below which a block isn't worth a worker."""
-        return BLOCK_COST // 8
+
+def ranking_cost(n_items: int, depth: int) -> int:
+    """Return what ranking costs per user, so that no block keeps Ctrl-C waiting."""
+    return 64 + n_items // (1024 if depth < n_items // 8 else 64)
 
 
 class AllItems(Candidates):
@@ -130,12 +134,8 @@ class AllItems(Candidates):
         self.scores, self.thread_safe = scores, scores.thread_safe
 
     def _costs(self, task: Task, request: Request) -> Ints:
-        return task.history.sizes.astype(np.int64) + 64 + 4 * request.list_size
-
-    def _least_cost(self, request: Request) -> int:
-        return min(
-            BLOCK_COST // 4, 2**31 // self.scores.n_items // min(request.depth + 1, 16)
-        )
+        ranking = ranking_cost(task.n_rankable, request.depth) + 4 * request.list_size
+        return task.history.sizes.astype(np.int64) + ranking
 
     def measure(self, task: Task, request: Request) -> Outcome:
         """Score a block of users."""

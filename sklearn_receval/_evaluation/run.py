@@ -9,7 +9,6 @@ import numpy as np
 
 from sklearn_receval._evaluation import checks
 from sklearn_receval._evaluation.candidates import Candidates, Outcome, Request
-from sklearn_receval._evaluation.checks import blind_error, check_specs
 from sklearn_receval._evaluation.fingerprints import hash_items, hash_rows, hash_targets
 from sklearn_receval._evaluation.holdout import Holdout
 from sklearn_receval._evaluation.offers import Offer
@@ -28,8 +27,6 @@ from sklearn_receval._utils.typing import Array, Bools
 from sklearn_receval.metrics._ranking_metric import no_user_error
 from sklearn_receval.metrics._rows import PerUser, Rows
 from sklearn_receval.metrics._spec import Spec
-
-__all__ = ["Run", "blind_error", "check_specs"]
 
 
 class Run:
@@ -57,7 +54,7 @@ class Run:
         self.specs, self.holdout, self.protocol = specs, holdout, protocol
         self.training, self.history = training, history or training
         self.fingerprints, self.keep_placements = fingerprints, keep_placements
-        check_specs(specs, protocol)
+        checks.check_specs(specs, protocol)
         if self.history is None:
             checks.check_needs_no_history(specs, protocol)
 
@@ -144,7 +141,7 @@ class Run:
         # A user's own function is called from one thread at a time.
         if request.slate_specs and not workers.remote:
             workers = Workers(1)
-        work = candidates.work(task, request, workers.count)
+        work = candidates.work(task, request, workers)
         outcomes = workers.map(partial(_measure_block, candidates, task, request), work)
         tracked = track(outcomes, len(work), unit="block", show=self.protocol.progress)
         try:

@@ -13,6 +13,7 @@ from sklearn_receval._evaluation.candidates import (
     Candidates,
     Outcome,
     Request,
+    ranking_cost,
     score_slates,
 )
 from sklearn_receval._evaluation.protocol import OnePlusRandom
@@ -24,6 +25,7 @@ from sklearn_receval._ranking.query import NO_PAIRS, Pairs, Query
 from sklearn_receval._ranking.sampled import sampled_rank_odds
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.groups import blocks, weighted_blocks
+from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 from sklearn_receval.metrics._spec import FULL_DEPTH
 
@@ -81,7 +83,7 @@ class DrawnNegatives(_Negatives):
         super().__init__(scores, sampler)
         self.weights, self.seed = weights, (sampler.random_state, stream)
 
-    def work(self, task: Task, request: Request, n_workers: int) -> list[slice]:
+    def work(self, task: Task, request: Request, workers: Workers) -> list[slice]:
         """Cut the users by the data alone: each block seeds its own draws."""
         return weighted_blocks(self._costs(task, request), BLOCK_COST)
 
@@ -126,7 +128,8 @@ class ExpectedNegatives(_Negatives):
     """The mean over all uniform draws."""
 
     def _costs(self, task: Task, request: Request) -> Ints:
-        return task.targets.sizes.astype(np.int64) * 32 + task.history.sizes + 64
+        ranking = ranking_cost(task.n_rankable, FULL_DEPTH)
+        return task.targets.sizes.astype(np.int64) * 32 + task.history.sizes + ranking
 
     def _measure_targets(
         self, task: Task, request: Request

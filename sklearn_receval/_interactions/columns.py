@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from sklearn_receval._utils.devices import to_host
 from sklearn_receval._utils.typing import Array, Floats
 
 Column: TypeAlias = "nw.Series[Any] | Array"
@@ -23,7 +24,7 @@ def as_column(values: Any, name: str) -> Column:
     if isinstance(values, list | tuple | Set):
         # As objects, so that NumPy turns no integer into a float or a string.
         values = np.array(list(values), dtype=object)
-    array = np.asarray(values)
+    array = to_host(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -116,6 +117,11 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         row = int((weights < 0).argmax())
         raise ValueError(
             f"sample_weight is {weights[row]} in row {row}; it can't be negative."
+        )
+    if weights.max(initial=0) > 1e100:  # weighted sums could overflow
+        raise ValueError(
+            f"sample_weight is {weights.max()} in row {weights.argmax()}, above the "
+            "limit of 1e100. Scale the weights down."
         )
     if not weights.any():
         raise ValueError("sample_weight is zero in every row; give some a weight.")

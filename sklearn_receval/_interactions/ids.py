@@ -95,9 +95,9 @@ def _is_compact(values: Array) -> bool:
 def _distinct(column: Column) -> tuple[Ints, Array]:
     """Return codes and the values that they stand for, in any order."""
     if isinstance(column, np.ndarray):
-        if column.dtype.kind == "O" and len(set(map(type, column))) > 1:
-            return np.arange(len(column)), column
-        return factorize(column)
+        if column.dtype.kind != "O" or set(map(type, column)) == {str}:
+            return factorize(column)
+        return np.arange(len(column)), column
     if column.dtype.is_integer() and _is_compact(values := to_numpy(column)):
         return factorize(values)
     # The dataframe's own hash table beats sorting.
@@ -152,16 +152,18 @@ def _normalize(values: Array, name: str) -> Array:
         if all(issubclass(kind, str) for kind in types):
             return np.array(list(map(str.__str__, listed)), dtype=object)
         if all(issubclass(kind, Real) for kind in types):
-            _normalize(
-                np.array([v for v in listed if not isinstance(v, Integral)]), name
-            )
-            whole = list(map(int, listed))
-            fits = min(whole) >= -(2**63) and max(whole) < 2**63
-            return np.array(whole, dtype=np.int64 if fits else object)
+            if not all(issubclass(kind, Integral) for kind in types):
+                floats = [value for value in listed if not isinstance(value, Integral)]
+                _normalize(np.array(floats), name)
+            whole = listed if types == {int} else list(map(int, listed))
+            try:
+                return np.array(whole, dtype=np.int64)
+            except OverflowError:
+                return np.array(whole, dtype=object)
     examples = {type(value).__name__: value for value in values[::-1]}
     raise ValueError(
         f"{name} must hold only integers or only strings, got "
-        + " and ".join(f"{value!r} ({kind})" for kind, value in examples.items())
+        + " and ".join(f"{value!r:.80} ({kind})" for kind, value in examples.items())
         + ". Convert it to one of the two."
     )
 

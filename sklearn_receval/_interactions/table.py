@@ -11,6 +11,7 @@ from scipy import sparse
 
 from sklearn_receval._interactions.columns import Column
 from sklearn_receval._interactions.ids import Coded, code_ids
+from sklearn_receval._utils.devices import to_host
 from sklearn_receval._utils.typing import Array, ColumnKey, Ints
 
 Role: TypeAlias = Literal["user", "item", "time"]
@@ -176,7 +177,9 @@ def _read(X: Any, name: str) -> Any:
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame; collect it first.")
     # Lists become objects, so that NumPy turns no id into a float or a string.
-    array: Array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    array: Array = (
+        np.array(X, dtype=object) if isinstance(X, list | tuple) else to_host(X)
+    )
     if array.ndim != 2:
         raise ValueError(
             f"{name} must be a pandas, polars or pyarrow table or a 2-D array with one "

@@ -9,11 +9,16 @@ BLAS rounds differently from call to call, so its scores only ever rule items ou
 by more than a margin that covers the rounding.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 
 from sklearn_receval._ranking.query import Query
 from sklearn_receval._utils.groups import blocks, ranges, run_bounds
 from sklearn_receval._utils.typing import Bools, Floats, Ints
+
+#: Rows, positions among the items by falling norm, and scores.
+Cells: TypeAlias = tuple[Ints, Ints, Floats]
 
 _FIRST_WIDTH = 256
 _TILE_CELLS = 2**19
@@ -80,17 +85,24 @@ class TileSearch:
             width = max(_FIRST_WIDTH, 2 * self.k, min(start, widest))
             tile = slice(start, min(start + width, n_items))
             found.append(self._visit(active, tile))
+            if len(found) > 16:
+                found = [self._prune(found)]
             start = tile.stop
             next_norm = self.tiles.norms[min(start, n_items - 1)]
             reach = self.norms[active] * next_norm + self.margin[active]
             active = active[(reach >= self.floor[active]) & ~self.crowded[active]]
         if n_items < len(self.tiles.position):
             self.crowded |= self.floor == self.lowest
+        rows, positions, _ = self._prune(found)
+        return rows, self.tiles.order[positions], self.crowded
+
+    def _prune(self, found: list[Cells]) -> Cells:
+        """Keep the cells that the floors have not overtaken."""
         rows, positions, scores = map(np.concatenate, zip(*found, strict=True))
         kept = (scores >= self.floor[rows]) & ~self.crowded[rows]
-        return rows[kept], self.tiles.order[positions[kept]], self.crowded
+        return rows[kept], positions[kept], scores[kept]
 
-    def _visit(self, active: Ints, tile: slice) -> tuple[Ints, Ints, Floats]:
+    def _visit(self, active: Ints, tile: slice) -> Cells:
         """Score a tile, raise the floors, and return the cells that reach them."""
         scores = self.users[active] @ self.tiles.vectors[tile].T
         self._mask(scores, active, tile)

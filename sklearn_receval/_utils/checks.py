@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -19,9 +20,10 @@ def check_real(
 ) -> float:
     """Return `value` if it is a finite number from `low` (above it if `strict`)."""
     if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value)
-        if math.isfinite(number) and (number > low if strict else number >= low):
-            return number
+        with suppress(OverflowError):
+            number = float(value)
+            if math.isfinite(number) and (number > low if strict else number >= low):
+                return number
     bound = f" {'above' if strict else 'of at least'} {low}" if low > -math.inf else ""
     raise ValueError(f"{name} must be a finite number{bound}, got {value!r}.")
 

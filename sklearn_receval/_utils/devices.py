@@ -36,8 +36,9 @@ def as_array(values: Any) -> Any:
     if is_foreign(values):
         # Without the extra, NumPy can still rank what lies in main memory.
         stays = on_accelerator(values) or find_spec("array_api_compat")
-        return values if stays else to_host(values)
-    return values.toarray() if sparse.issparse(values) else np.asarray(values)
+        if stays:
+            return values
+    return to_host(values)
 
 
 def to_host(values: Any) -> Array:
@@ -47,4 +48,17 @@ def to_host(values: Any) -> Array:
         values = (values.float() if "bfloat" in str(values.dtype) else values).numpy()
     elif on_accelerator(values) and hasattr(values, "get"):  # CuPy
         values = values.get()
-    return values.toarray() if sparse.issparse(values) else np.asarray(values)
+    elif sparse.issparse(values):
+        values = values.toarray()
+    elif np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        raise ValueError(
+            "Got a masked array, whose masked values have no meaning here. Replace "
+            "them with its filled method: -inf for a score, 0 for no interaction."
+        )
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(
+            f"The rows of {values!r:.80} differ in length; give each the same number "
+            "of values."
+        ) from error

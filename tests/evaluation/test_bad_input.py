@@ -86,6 +86,8 @@ def read_only(matrix):
 
 
 def parts_of(value):
+    if np.ma.isMaskedArray(value):
+        return [value.data, value.mask]
     if not sparse.issparse(value):
         return [value]
     if value.format in ("csr", "csc"):
@@ -107,6 +109,8 @@ def with_cell(matrix, value):
 DTYPES = [np.int8, np.uint8, np.uint64, np.float16, np.float32, np.longdouble, ">f8"]
 FORMATS = [sparse.csc_array, sparse.coo_matrix, sparse.lil_matrix, sparse.dok_array]
 MATRIX_CASES = {
+    "masked": (matrices(lambda m: np.ma.masked_equal(m, 1)), "Got a masked array"),
+    "ragged": (matrices(y_true=[[0, 1, 0, 0], [1]]), "differ in length"),
     **{str(np.dtype(t)): (matrices(lambda m, t=t: m.astype(t)), MRR) for t in DTYPES},
     **{kind.__name__: (matrices(kind), MRR) for kind in FORMATS},
     "lists": (matrices(np.ndarray.tolist), MRR),
@@ -246,7 +250,10 @@ TABLE_CASES = {
     "strided": (tables("numpy", change=lambda t: t.repeat(2, axis=1)[::-1, ::2]), MRR),
     "boolean y": (tables(y=[True, False, False]), 1 / 2),
     "half-precision y": (tables(y=np.array([0, 6e4, 0], np.float16)), 1 / 3),
-    "huge weights": (tables(weights=[1e300] * 3), MRR),
+    "huge weights": (tables(weights=[1e100] * 3), MRR),
+    "weights past the limit": (tables(weights=[1, 1e308, 1]), r"1e\+308 in row 1"),
+    "masked y": (tables(y=np.ma.masked_equal([1, 2, 1], 2)), "Got a masked array"),
+    "lists as ids": (tables(X=[(0, [1, 0.5])]), "only integers or only strings"),
     "all cold": (tables(train=pd.DataFrame({"user": [9], "item": [3]})), MRR),
     "k of 10**9": (tables(k=10**9), MRR),
     "k of 0": (tables(k=0), "must be an integer of at least 1, got 0"),

@@ -44,7 +44,11 @@ with_and_without_a_death = pytest.mark.parametrize("deadly", [False, True])
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with (
         LocalCluster(n_workers=N_WORKERS, **options) as cluster,
         Client(cluster) as client,
