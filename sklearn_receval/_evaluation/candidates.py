@@ -9,6 +9,7 @@ import numpy as np
 
 from sklearn_receval._evaluation.task import Task
 from sklearn_receval._interactions.sets import ItemSets
+from sklearn_receval._ranking.dense import is_shallow
 from sklearn_receval._ranking.pairs import rank_pairs
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._ranking.query import Pairs, Query, Ranked, tie_priority
@@ -108,9 +109,9 @@ class Candidates(ABC):
         """Score a block of users."""
 
     def work(self, task: Task, request: Request, workers: Workers) -> list[slice]:
-        """Cut the users into blocks of bounded memory, a few for each worker."""
+        """Cut the users into blocks of bounded memory, two or more for each worker."""
         costs = self._costs(task, request) + task.targets.sizes * 4
-        share = int(costs.sum()) // (4 * workers.count)
+        share = int(costs.sum()) // (2 * workers.count) + 1
         # A small block isn't worth a thread; a cluster was asked for, so it is used.
         least = BLOCK_COST if workers.count == 1 else BLOCK_COST // 8
         return weighted_blocks(
@@ -124,7 +125,7 @@ class Candidates(ABC):
 
 def ranking_cost(n_items: int, depth: int) -> int:
     """Return what ranking costs per user, so that no block keeps Ctrl-C waiting."""
-    return 64 + n_items // (1024 if depth < n_items // 8 else 64)
+    return 64 + n_items // (1024 if is_shallow(depth, n_items) else 64)
 
 
 class AllItems(Candidates):

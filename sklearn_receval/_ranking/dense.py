@@ -1,142 +1,134 @@
-"""Rank a block of users x items scores where it lives, through the Array API."""
+"""Rank blocks of users x items scores where they live, through the Array API."""
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sklearn_receval._ranking.maxima import GroupMaxima
 from sklearn_receval._ranking.pairs import rank_pairs
 from sklearn_receval._ranking.query import NaNScoreError, Pairs, Query, Ranked
-from sklearn_receval._utils.devices import namespace, to_host
-from sklearn_receval._utils.typing import Floats
-
-_GROUP_SIZE = 10
-
-
-def rank_dense(scores: Any, query: Query, margin: Floats | None = None) -> Ranked:
-    """Rank `scores`, one row per user of `query`, overwriting the excluded cells.
-
-    With `margin`, scores within a row's margin of a target count as tied with it.
-    """
-    xp = namespace(scores)
-    scores = _sortable(scores)
-    targets, excluded, n_items = query.targets, query.excluded, scores.shape[1]
-    lowest = _lowest(scores)
-    if excluded.size:
-        scores[_send(excluded.rows, scores), _send(excluded.items, scores)] = lowest
-
-    # One leader more than needed shows whether a tie crosses the cutoff.
-    width = min(max(query.depth, query.list_size) + 1, n_items)
-    if 2 * _GROUP_SIZE * width < n_items:
-        leaders = _gather(scores, best_columns(scores, width))
-    else:
-        leaders, width = xp.sort(scores, axis=1, stable=False), n_items
-    if xp.any(leaders[:, -1] != leaders[:, -1]):  # NaN sorts last
-        row, item = np.argwhere(np.isnan(to_host(scores)))[0]
-        raise NaNScoreError(query.rows[row], item)
-
-    rows = _send(targets.rows, scores)
-    low = high = scores[rows, _send(targets.items, scores)]
-    if margin is not None:
-        low, high = low - margin[targets.rows], high + margin[targets.rows]
-    below, up_to = _search(leaders, rows, low, high)
-    above, level = width - up_to, up_to - below
-
-    cut_short = (below == 0) & (above < query.depth)
-    if width < n_items and cut_short.any():
-        users, user_of = np.unique(targets.rows[cut_short], return_inverse=True)
-        users = _send(users, scores)
-        level[cut_short] = _count(scores[users] == leaders[users, :1])[user_of]
-    level -= excluded.sizes[targets.rows] * to_host(low == lowest)
-
-    ranked = Ranked(above.astype(np.float64), level - 1)
-    if not query.list_size:
-        return ranked
-    return ranked._replace(lists=rank_pairs(_best(scores, leaders, query), query).lists)
+from sklearn_receval._utils.devices import lowest_value, namespace, send, to_host
+from sklearn_receval._utils.groups import blocks, run_bounds
+from sklearn_receval._utils.typing import Bools, Floats, Ints
 
 
-def best_columns(scores: Any, k: int) -> Any:
-    """Return the columns of each row's `k` largest scores, smallest first.
-
-    Those lie in the `k` groups of columns with the largest maxima, so after one read
-    of the scores only these groups need a look.
-    """
-    xp = namespace(scores)
-    n_rows, n_columns = scores.shape
-    n_groups = n_columns // _GROUP_SIZE
-    if n_groups <= 2 * k:
-        return xp.argsort(scores, axis=1, stable=False)[:, -k:]
-    # Group g is every n_groups-th column from g: then the maximum vectorises well.
-    grouped = n_groups * _GROUP_SIZE
-    layers = xp.reshape(scores[:, :grouped], (n_rows, _GROUP_SIZE, n_groups))
-    groups = best_columns(xp.max(layers, axis=1), k)
-    offsets = xp.arange(0, grouped, n_groups, device=scores.device)
-    columns = xp.reshape(groups[:, :, None] + offsets, (n_rows, -1))
-    if grouped < n_columns:
-        rest = xp.arange(grouped, n_columns, device=scores.device)
-        rest = xp.broadcast_to(rest, (n_rows, n_columns - grouped))
-        columns = xp.concat([columns, rest], axis=1)
-    order = xp.argsort(_gather(scores, columns), axis=1, stable=False)
-    return _gather(columns, order[:, -k:])
+def is_shallow(depth: int, n_items: int) -> bool:
+    """Tell whether picking out the best `depth` items beats sorting all of them."""
+    return 16 * depth <= n_items
 
 
-def _best(scores: Any, leaders: Any, query: Query) -> Pairs:
-    """Return each row's best candidates, settling a tie at the cutoff by priority."""
-    xp = namespace(scores)
-    n_rows, n_items = scores.shape
-    k = min(query.list_size, n_items)
-    last = leaders[:, -k, None]
-    keys = xp.where(scores == last, _send(query.priority, scores), -1)
-    keys[scores > last] = n_items
-    keys[_send(query.excluded.rows, scores), _send(query.excluded.items, scores)] = -1
-    columns = best_columns(keys, k)
-    pairs = Pairs(
-        np.repeat(np.arange(n_rows), k),
-        to_host(columns).ravel(),
-        to_host(_gather(scores, columns)).ravel(),
-    )
-    return pairs.take(to_host(_gather(keys, columns)).ravel() >= 0)
-
-
-def _search(leaders: Any, rows: Any, low: Any, high: Any) -> tuple[Any, Any]:
-    """Count the leaders below `low` and up to `high` in each given, ascending row."""
-    xp = namespace(leaders)
-    width = leaders.shape[1]
-    flat = xp.reshape(leaders, (-1,))
-    starts = rows * width
-    below = up_to = starts
-    while width > 1:
-        half = width // 2
-        below = below + half * (flat[below + half - 1] < low)
-        up_to = up_to + half * (flat[up_to + half - 1] <= high)
-        width -= half
-    below, up_to = below + (flat[below] < low), up_to + (flat[up_to] <= high)
-    return to_host(below - starts), to_host(up_to - starts)
-
-
-def _sortable(scores: Any) -> Any:
-    """Widen the dtypes that have no lowest value or that NumPy handles slowly."""
-    xp = namespace(scores)
+def mask_excluded(scores: Any, query: Query) -> Any:
+    """Return `scores`, one row per user of `query`, with the excluded cells lowest."""
+    xp, excluded = namespace(scores), query.excluded
+    # Booleans have no lowest value to spare, and NumPy is slow in half precision.
     if scores.dtype == xp.bool or (xp is np and scores.dtype == np.float16):
-        return xp.astype(scores, xp.float32)
+        scores = xp.astype(scores, xp.float32)
+    if excluded.size:
+        cells = send(excluded.rows, scores), send(excluded.items, scores)
+        scores[cells] = lowest_value(scores)
     return scores
 
 
-def _lowest(scores: Any) -> float | int:
-    xp = namespace(scores)
-    is_integer = xp.isdtype(scores.dtype, "integral")
-    return int(xp.iinfo(scores.dtype).min) if is_integer else -np.inf
+def rank_by_sorting(scores: Any, query: Query, margin: Floats | None = None) -> Ranked:
+    """Place the targets at any depth, given masked scores.
+
+    With `margin`, scores within a row's margin of a target count as tied with it.
+    """
+    targets = query.targets
+    ordered = namespace(scores).sort(scores, axis=1, stable=False)
+    _check_nan(scores, ordered[:, -1], query)
+    rows = send(targets.rows, scores)
+    low = high = scores[rows, send(targets.items, scores)]
+    if margin is not None:
+        low, high = low - margin[targets.rows], high + margin[targets.rows]
+    below, up_to = _search(ordered, rows, low, high)
+    masked = query.excluded.sizes[targets.rows] * to_host(low == lowest_value(scores))
+    above = scores.shape[1] - up_to
+    ranked = Ranked(above.astype(np.float64), up_to - below - masked - 1)
+    if not query.list_size:
+        return ranked
+    top = rank_top(lambda _: scores, replace(query, depth=0), len(query))
+    return ranked._replace(lists=top.lists)
 
 
-def _gather(values: Any, columns: Any) -> Any:
-    rows = namespace(values).arange(values.shape[0], device=values.device)
-    return values[rows[:, None], columns]
+def rank_top(read: Callable[[Query], Any], query: Query, block_rows: int) -> Ranked:
+    """Rank only the cells that can reach the top; `read` gives masked scores."""
+    cells, level = [], []
+    for rows in blocks(len(query), block_rows):
+        block = query.block(rows)
+        found = _find_top(read(block), block)
+        cells.append(found.cells._replace(rows=found.cells.rows + rows.start))
+        level.append(found[1:])
+    ranked = rank_pairs(Pairs.join(cells), query)
+    in_crowd, above, tied = map(np.concatenate, zip(*level, strict=True))
+    ranked.above[in_crowd], ranked.tied[in_crowd] = above, tied
+    return ranked
 
 
-def _send(values: Any, like: Any) -> Any:
-    xp = namespace(like)
-    return values if xp is np else xp.asarray(values, device=like.device, copy=True)
+class _Top(NamedTuple):
+    """The cells that matter, and the targets in a tie too large to be among them."""
+
+    cells: Pairs
+    in_crowd: Bools
+    above: Ints
+    tied: Ints
 
 
-def _count(marks: Any) -> Any:
-    xp = namespace(marks)
-    return to_host(xp.sum(marks, axis=1, dtype=xp.int32))
+def _find_top(scores: Any, query: Query) -> _Top:
+    targets, rows = query.targets, query.targets.rows
+    maxima = GroupMaxima(scores, max(query.depth, query.list_size))
+    _check_nan(scores, maxima.best, query)
+    own = to_host(scores[send(rows, scores), send(targets.items, scores)])
+    bound = maxima.bound[rows]
+    users: Ints
+    if query.list_size:
+        users, floor = np.arange(len(query)), maxima.bound
+    else:  # nothing matters below a user's lowest target that can reach the top
+        alive = np.flatnonzero(own >= bound)
+        starts = run_bounds(rows[alive])[:-1]
+        users, floor = rows[alive[starts]], np.minimum.reduceat(own[alive], starts)
+    cells = maxima.cells(users, floor)
+
+    in_crowd = maxima.crowded[rows] & (own == bound)
+    if not maxima.crowded.any():
+        return _Top(cells, in_crowd, rows[:0], rows[:0])
+    above = np.bincount(cells.rows, minlength=len(query))
+    masked = query.excluded.sizes * (maxima.bound == lowest_value(scores))
+    tied = maxima.count_at_bound(rows[in_crowd]) - masked[rows[in_crowd]] - 1
+    if query.list_size:
+        cells = Pairs.join([cells, _first_of_crowds(scores, maxima, query)])
+    return _Top(cells, in_crowd, above[rows[in_crowd]], tied)
+
+
+def _first_of_crowds(scores: Any, maxima: GroupMaxima, query: Query) -> Pairs:
+    """Return the cells of each crowded tie that come first by priority."""
+    users = np.flatnonzero(maxima.crowded)
+    bound, excluded = maxima.bound[users], query.excluded.take(users)
+    tied = scores[send(users, scores), :] == send(bound[:, None], scores)
+    tied[send(excluded.rows, scores), send(excluded.items, scores)] = False
+    priority = GroupMaxima(tied * send(query.priority + 1, scores), query.list_size)
+    rows, items, _ = priority.cells(np.arange(len(users)), priority.bound.clip(min=1))
+    return Pairs(users[rows], items, bound[rows])
+
+
+def _check_nan(scores: Any, best: Any, query: Query) -> None:
+    """Raise if a row's best score is NaN, which sorts last and wins any maximum."""
+    if (nan := to_host(best != best)).any():
+        row = int(nan.argmax())
+        raise NaNScoreError(query.rows[row], np.isnan(to_host(scores[row, :])).argmax())
+
+
+def _search(ordered: Any, rows: Any, low: Any, high: Any) -> tuple[Ints, Ints]:
+    """Count the values below `low` and up to `high` in each given, ascending row."""
+    width = ordered.shape[1]
+    flat = namespace(ordered).reshape(ordered, (-1,))
+    below = up_to = starts = rows * width
+    while width > 1:
+        half = width // 2
+        below = below + half * (flat[below + (half - 1)] < low)
+        up_to = up_to + half * (flat[up_to + (half - 1)] <= high)
+        width -= half
+    below, up_to = below + (flat[below] < low), up_to + (flat[up_to] <= high)
+    return to_host(below - starts), to_host(up_to - starts)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._ranking.dense import rank_dense
+from sklearn_receval._ranking.dense import is_shallow, mask_excluded, rank_by_sorting
 from sklearn_receval._ranking.pairs import rank_pairs
 from sklearn_receval._ranking.query import Pairs, Query, Ranked
 from sklearn_receval._ranking.scores import Scores
@@ -109,7 +109,7 @@ class FactorScores(Scores):
         return self.rank(replace(query, list_size=0))._replace(lists=lists)
 
     def _is_shallow(self, depth: int) -> bool:
-        return 8 * depth <= self.n_items
+        return is_shallow(depth, self.n_items)
 
     def _rank_block(self, query: Query) -> Ranked:
         users = self._user_vectors(query.rows)
@@ -145,7 +145,7 @@ class FactorScores(Scores):
             scores[:, self.last] = -np.inf
             bound = norms(users) * self._tiles.max_norm
             margin = rounding_margin(bound, users.shape[1], users.dtype)
-            return rank_dense(scores, block, margin)
+            return rank_by_sorting(mask_excluded(scores, block), block, margin)
 
         ranked = query.in_blocks(self.block_rows, estimate)
         near = (ranked.tied > 0) & ~self.last[query.targets.items]

@@ -96,11 +96,12 @@ class Query:
         """Rank at most `size` users at a time."""
         if len(self) <= size:
             return rank(self) if len(self) else Ranked.nowhere(0)
-        parts = [rank(self._block(rows)) for rows in blocks(len(self), size)]
+        parts = [rank(self.block(rows)) for rows in blocks(len(self), size)]
         above, tied, lists = zip(*parts, strict=True)
         return Ranked(np.concatenate(above), np.concatenate(tied), Pairs.join(lists))
 
-    def _block(self, rows: slice) -> "Query":
+    def block(self, rows: slice) -> "Query":
+        """Return the query for consecutive users."""
         targets, excluded = self.targets[rows], self.excluded[rows]
         return replace(self, rows=self.rows[rows], targets=targets, excluded=excluded)
 

@@ -9,7 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_receval._interactions.matrices import check_matrix
-from sklearn_receval._ranking.dense import rank_dense
+from sklearn_receval._ranking.dense import (
+    is_shallow,
+    mask_excluded,
+    rank_by_sorting,
+    rank_top,
+)
 from sklearn_receval._ranking.query import Query, Ranked
 from sklearn_receval._utils.devices import as_array, namespace, on_accelerator, to_host
 from sklearn_receval._utils.groups import blocks, run_bounds, stable_order
@@ -18,6 +23,7 @@ from sklearn_receval._utils.typing import Array, Bools, Ints
 CACHED_CELLS = 2**21
 ACCELERATOR_CELLS = 2**29
 MODEL_CELLS = 2**22
+TOP_CELLS = 2**15
 MODEL_PAIRS = 2**18
 
 
@@ -44,9 +50,21 @@ class Scores(ABC):
 
     def rank(self, query: Query) -> Ranked:
         """Answer `query`."""
-        return query.in_blocks(
-            self.block_rows, lambda block: rank_dense(self.dense(block.rows), block)
-        )
+        k = max(query.depth, query.list_size)
+        if not is_shallow(k, self.n_items):
+            return query.in_blocks(self.block_rows, self._rank_by_sorting)
+        rows = self._rows_to_scan(query)
+        rank = partial(rank_top, self._masked, block_rows=rows)
+        return query.in_blocks(max(rows, TOP_CELLS // k), rank)
+
+    def _rows_to_scan(self, query: Query) -> int:
+        return self.block_rows
+
+    def _rank_by_sorting(self, query: Query) -> Ranked:
+        return rank_by_sorting(self._masked(query), query)
+
+    def _masked(self, query: Query) -> Any:
+        return mask_excluded(self.dense(query.rows), query)
 
     def pairs(self, rows: Ints, items: Ints) -> Array:
         """Return the score of each (row, item)."""
@@ -89,6 +107,17 @@ class MatrixScores(Scores):
     def dense(self, rows: Ints) -> Any:
         """Copy the rows."""
         return as_array(self.matrix[rows])
+
+    def _rows_to_scan(self, query: Query) -> int:
+        # Without a copy, a block need not fit in the cache.
+        copied = query.excluded.size or on_accelerator(self.matrix)
+        return self.block_rows * (1 if copied else 4)
+
+    def _masked(self, query: Query) -> Any:
+        first, last = query.rows[[0, -1]]
+        if query.excluded.size or last - first >= len(query):
+            return super()._masked(query)
+        return mask_excluded(as_array(self.matrix[first : last + 1]), query)  # no copy
 
     def pairs(self, rows: Ints, items: Ints) -> Array:
         """Read the cells."""

@@ -62,3 +62,16 @@ def to_host(values: Any) -> Array:
             f"The rows of {values!r:.80} differ in length; give each the same number "
             "of values."
         ) from error
+
+
+def send(values: Array, like: Any) -> Any:
+    """Return a NumPy array in the library and on the device of `like`."""
+    xp = namespace(like)
+    return values if xp is np else xp.asarray(values.copy(), device=like.device)
+
+
+def lowest_value(array: Any) -> float | int:
+    """Return the lowest value of the array's dtype."""
+    xp = namespace(array)
+    is_integer = xp.isdtype(array.dtype, "integral")
+    return int(xp.iinfo(array.dtype).min) if is_integer else -np.inf

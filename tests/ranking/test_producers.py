@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sklearn_receval._interactions.matrices import read_matrix
-from sklearn_receval._ranking import dense, factors, tiles
+from sklearn_receval._ranking import factors, maxima, tiles
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.pairs import rank_pairs
 from sklearn_receval._ranking.query import Pairs, Query, tie_priority
@@ -65,7 +65,7 @@ def assert_ranks(ranked, scores, query):
 
 
 def random_scores(rng):
-    shape = rng.integers(1, 9), rng.choice([1, 2, 7, 53, 240, 1013])
+    shape = rng.integers(1, 9), rng.choice([1, 2, 7, 53, 240, 1013, 1024])
     levels = [
         [0.0],
         [-1.0, 0.0, -0.0, 2.0],
@@ -108,7 +108,9 @@ def test_sources(source, seed, block_cells):
         scores = np.where(columns < 0, -np.inf, scores[:, columns])
     made.block_cells = block_cells
     query = random_query(rng, scores)
-    with mock.patch.object(dense, "_GROUP_SIZE", int(rng.choice([2, 3, 10]))):
+    with mock.patch.multiple(
+        maxima, _GROUP_SIZE=int(rng.choice([2, 8])), _MIN_GROUPS=8
+    ):
         assert_ranks(made.rank(query), scores, query)
     rows, items = (rng.integers(n, size=30) for n in scores.shape)
     np.testing.assert_array_equal(made.pairs(rows, items), scores[rows, items])
@@ -141,7 +143,7 @@ def test_dtypes_keep_their_order(dtype, seed):
     if "int" in dtype:
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         levels = [low, low + 1, 5, high - 1, high]
-    scores = rng.choice(np.array(levels, dtype=dtype), (4, rng.choice([6, 300])))
+    scores = rng.choice(np.array(levels, dtype=dtype), (4, rng.choice([6, 300, 1100])))
     query = random_query(rng, scores)
     assert_ranks(MatrixScores(scores, "scores").rank(query), scores, query)
     assert_ranks(as_pairs(scores, query), scores, query)
