@@ -157,6 +157,13 @@ JOBS = {
         "splits:ours_windows",
         [
             C("RePlay", "splits:replay_windows", "replay", TABLES),
+            C(
+                "RePlay, order on trust",
+                "splits:replay_trusted_windows",
+                "replay",
+                "polars is told that the rows are sorted; we check",
+                rival=False,
+            ),
             C("RecTools", "splits:rectools_windows", "rectools", slow=True),
             C("NumPy masks", "splits:numpy_windows", note="hand-written", rival=False),
         ],

@@ -10,9 +10,7 @@ WEEK, N_WINDOWS = 7 * 86400, 5
 def polars_log(data):
     import polars as pl
 
-    log = pl.DataFrame(data)
-    # A user who knows that the log is in order tells polars so.
-    return log.set_sorted("timestamp") if log["timestamp"].is_sorted() else log
+    return pl.DataFrame(data)
 
 
 def rectools_run(data, kind, *arguments):
@@ -146,10 +144,12 @@ def ours_windows(data):
     return ours_run(data, splitter), partial(sizes_and_times, data)
 
 
-def replay_windows(data):
+def replay_windows(data, trust_order=False):
     from replay.splitters import TimeSplitter
 
     log, starts = polars_log(data), cutoffs(data)
+    if trust_order:
+        log = log.set_sorted("timestamp")
 
     def run():
         folds, train = [], log
@@ -159,6 +159,9 @@ def replay_windows(data):
         return folds
 
     return run, partial(sizes_and_times, data)
+
+
+replay_trusted_windows = partial(replay_windows, trust_order=True)
 
 
 def rectools_windows(data):

@@ -14,7 +14,7 @@ from sklearn_receval._ranking.pairs import rank_pairs
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._ranking.query import Pairs, Query, Ranked, tie_priority
 from sklearn_receval._ranking.scores import Scores
-from sklearn_receval._utils.groups import blocks, weighted_blocks
+from sklearn_receval._utils.groups import blocks, ranges, weighted_blocks
 from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 from sklearn_receval.metrics._spec import Spec
@@ -82,11 +82,12 @@ class Outcome(NamedTuple):
     n_unreachable: Ints
     fingerprint: Array | None
     placements: Placements | None = None
+    targets_fingerprint: Array | None = None
 
     @staticmethod
     def stack(parts: Sequence["Outcome"]) -> "Outcome":
         """Put the users of several blocks one after the other."""
-        values, lists, n_candidates, n_unreachable, prints, kept = zip(
+        values, lists, n_candidates, n_unreachable, prints, kept, targets = zip(
             *parts, strict=True
         )
         return Outcome(
@@ -96,6 +97,7 @@ class Outcome(NamedTuple):
             np.concatenate(n_unreachable),
             None if prints[0] is None else np.concatenate(prints),
             None if kept[0] is None else Placements.stack(kept),
+            None if targets[0] is None else np.concatenate(targets),
         )
 
 
@@ -164,19 +166,19 @@ class AllItems(Candidates):
 
 
 class OfferedPairs(Candidates):
-    """Scored pairs; user `u` has those from ``bounds[u]`` to ``bounds[u + 1]``."""
+    """Scored pairs, of which user `u` has ``sizes[u]`` from ``starts[u]`` on."""
 
-    def __init__(self, bounds: Ints, items: Ints, scores: Array) -> None:
-        self.bounds, self.items, self.scores = bounds, items, scores
+    def __init__(self, starts: Ints, sizes: Ints, items: Ints, scores: Array) -> None:
+        self.starts, self.sizes, self.items, self.scores = starts, sizes, items, scores
 
     def _costs(self, task: Task, request: Request) -> Ints:
-        return np.diff(self.bounds).astype(np.int64) * 4 + 16
+        return self.sizes.astype(np.int64) * 4 + 16
 
     def measure(self, task: Task, request: Request) -> Outcome:
         """Score a block of users."""
-        bounds = self.bounds[task.rows[0] : task.rows[-1] + 2]
-        own = slice(bounds[0], bounds[-1])
-        rows = np.repeat(np.arange(len(task)), np.diff(bounds))
+        sizes = self.sizes[task.rows]
+        own = ranges(self.starts[task.rows], sizes)
+        rows = np.repeat(np.arange(len(task)), sizes)
         pairs = Pairs(rows, self.items[own], self.scores[own])
         if task.excluded.size:
             pairs = pairs.take(task.excluded.find(pairs.rows, pairs.items) < 0)

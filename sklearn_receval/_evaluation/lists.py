@@ -20,8 +20,8 @@ from sklearn_receval._interactions.ids import Coded, code_ids, locate
 from sklearn_receval._interactions.table import Table
 from sklearn_receval._ranking.pairs import reverse
 from sklearn_receval._ranking.query import NaNScoreError, Pairs
-from sklearn_receval._utils.groups import bounds_of, is_sorted, ranges, stable_order
-from sklearn_receval._utils.typing import Array
+from sklearn_receval._utils.groups import is_sorted, ranges, stable_order
+from sklearn_receval._utils.typing import Array, Ints
 from sklearn_receval.metrics._spec import parse_specs
 
 
@@ -94,10 +94,7 @@ def evaluate_lists(
             related(table, recommendations, "recommendations")
         )
     _check_distinct(users, items)
-    rows = locate(users.ids, holdout.user_ids, "user")
-    offered = _of_test_users(
-        Pairs(users.codes, items.codes, scores), rows, len(holdout.user_ids)
-    )
+    offered = _by_user(users, items.codes, scores, holdout.user_ids)
 
     run = Run(specs, holdout, checked, history)
     catalog = None if history is None else history.items
@@ -166,13 +163,16 @@ def _check_distinct(users: Coded, items: Coded) -> None:
         )
 
 
-def _of_test_users(pairs: Pairs, rows: Array, n_users: int) -> OfferedPairs:
-    """Group the pairs by user and keep those of test users, who are at `rows`."""
-    if not is_sorted(pairs.rows):
-        pairs = pairs.take(stable_order(pairs.rows))
-    listed = np.diff(np.searchsorted(pairs.rows, np.arange(len(rows) + 1)))
-    if (rows < 0).any():
-        pairs = pairs.take(np.repeat(rows >= 0, listed))
-    sizes = np.zeros(n_users, dtype=np.intp)
-    sizes[rows[rows >= 0]] = listed[rows >= 0]
-    return OfferedPairs(bounds_of(sizes), pairs.items, pairs.scores)
+def _by_user(
+    users: Coded, items: Ints, scores: Array, test_users: Array
+) -> OfferedPairs:
+    """Group the listed items by user, and find those of each test user."""
+    codes = users.codes
+    if not is_sorted(codes):
+        order = stable_order(codes)
+        codes, items, scores = codes[order], items[order], scores[order]
+    rows = locate(test_users, users.ids, "user")
+    starts = np.searchsorted(codes, rows)
+    return OfferedPairs(
+        starts, np.searchsorted(codes, rows + 1) - starts, items, scores
+    )

@@ -154,4 +154,4 @@ def _score_pairs(
     pairs, best = ItemSets.with_largest(
         rows[known], items.codes[known], scores[known], shape
     )
-    return OfferedPairs(pairs.bounds, pairs.items, best)
+    return OfferedPairs(pairs.bounds, pairs.sizes, pairs.items, best)

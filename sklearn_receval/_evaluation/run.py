@@ -114,8 +114,8 @@ class Run:
         for spec in list_specs:
             columns[spec.key] = showing.measure(spec, lists, weights)
 
-        if hashes is not None and outcome.fingerprint is not None:
-            self.found.fingerprints["targets"] = hash_targets(task, hashes)
+        if outcome.fingerprint is not None and outcome.targets_fingerprint is not None:
+            self.found.fingerprints["targets"] = outcome.targets_fingerprint
             # Ready lists are a model's answer, which may stand for any item.
             if offer.kind != "lists":
                 self.found.fingerprints["candidates"] = outcome.fingerprint * scored
@@ -212,6 +212,10 @@ def _cold_users(holdout: Holdout, history: History | None) -> Bools:
 def _measure_block(
     candidates: Candidates, task: Task, request: Request, users: slice
 ) -> Outcome:
+    block = task[users]
     # Scores may overflow to infinity, which is an ordinary score.
     with np.errstate(over="ignore", invalid="ignore"):
-        return candidates.measure(task[users], request)
+        outcome = candidates.measure(block, request)
+    if request.hashes is None:
+        return outcome
+    return outcome._replace(targets_fingerprint=hash_targets(block, request.hashes))

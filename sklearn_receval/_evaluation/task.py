@@ -10,6 +10,8 @@ from sklearn_receval._evaluation.protocol import Protocol
 from sklearn_receval._interactions.history import STRAY_SHARE, History
 from sklearn_receval._interactions.ids import locate
 from sklearn_receval._interactions.sets import ItemSets
+from sklearn_receval._utils.groups import weighted_blocks
+from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import Array, Bools, Ints
 
 
@@ -94,8 +96,7 @@ def make_task(
         seen = ItemSets.empty(*tested.shape)
     else:
         seen = history.of(holdout.user_ids, items)
-    repeat = targets.within(seen)
-    n_seen = targets.total(repeat)
+    repeat, n_seen = _find_repeats(targets, seen, protocol.n_jobs)
 
     exclude = not protocol.ranks_test_rows and decide_exclude_seen(
         protocol.exclude_seen, np.count_nonzero(repeat) / max(targets.size, 1)
@@ -108,6 +109,23 @@ def make_task(
         rows, items, len(rankable), tested, seen, targets, values, repeat, exclude
     )
     return task, n_seen
+
+
+def _find_repeats(
+    targets: ItemSets, seen: ItemSets, n_jobs: int | None
+) -> tuple[Bools, Ints]:
+    """Mark the targets that were seen, and count each user's."""
+
+    def find(users: slice) -> tuple[Bools, Ints]:
+        own = targets[users]
+        repeat = own.within(seen[users])
+        return repeat, own.total(repeat)
+
+    if not seen.size:
+        return np.zeros(targets.size, dtype=bool), seen.sizes
+    work = weighted_blocks(targets.sizes + seen.sizes, 2**19)
+    repeat, counts = zip(*Workers(n_jobs, local=True).map(find, work), strict=True)
+    return np.concatenate(repeat), np.concatenate(counts)
 
 
 def decide_exclude_seen(

@@ -18,7 +18,7 @@ from sklearn_receval._interactions.columns import (
     check_complete,
     to_numpy,
 )
-from sklearn_receval._utils.groups import stable_order, starts_run
+from sklearn_receval._utils.groups import blocks, stable_order, starts_run
 from sklearn_receval._utils.typing import Array, Ints
 
 
@@ -46,13 +46,8 @@ def code_ids(values: Any, name: str) -> Coded:
 
 def factorize(values: Array) -> tuple[Ints, Array]:
     """Return the codes and the sorted distinct values of an array."""
-    if _is_compact(values):
-        low = values.min()
-        offsets = np.subtract(values, low, dtype=np.int64, casting="unsafe")
-        used = np.zeros(offsets.max() + 1, dtype=bool)
-        used[offsets] = True
-        distinct = np.flatnonzero(used).astype(values.dtype) + low
-        return offsets if used.all() else (used.cumsum() - 1)[offsets], distinct
+    if compact := _factorize_compact(values):
+        return compact
     if values.dtype.kind == "O":
         distinct = np.array(sorted(set(values)), dtype=object)
         return _look_up(values, distinct), distinct
@@ -87,9 +82,21 @@ def _spread(values: Array) -> float:
     return int(values.max()) - int(values.min())
 
 
-def _is_compact(values: Array) -> bool:
-    """Tell whether a table with a slot for each possible integer is affordable."""
-    return _spread(values) < 4 * len(values) + 2**16
+def _factorize_compact(values: Array) -> tuple[Ints, Array] | None:
+    """Use a table with a slot for each possible integer, if that is affordable."""
+    if values.dtype.kind not in "iu" or not len(values):
+        return None
+    low, high = values.min(), values.max()
+    if (spread := int(high) - int(low)) >= 4 * len(values) + 2**16:
+        return None
+    codes = np.subtract(values, low, dtype=np.int64, casting="unsafe")
+    used = np.zeros(spread + 1, dtype=bool)
+    used[codes] = True
+    if not used.all():
+        slots = used.cumsum() - 1
+        for part in blocks(len(codes), 2**16):  # in place, to spare memory
+            codes[part] = slots.take(codes[part])
+    return codes, np.flatnonzero(used).astype(values.dtype) + low
 
 
 def _distinct(column: Column) -> tuple[Ints, Array]:
@@ -98,8 +105,8 @@ def _distinct(column: Column) -> tuple[Ints, Array]:
         if column.dtype.kind != "O" or set(map(type, column)) == {str}:
             return factorize(column)
         return np.arange(len(column)), column
-    if column.dtype.is_integer() and _is_compact(values := to_numpy(column)):
-        return factorize(values)
+    if column.dtype.is_integer() and (compact := _factorize_compact(to_numpy(column))):
+        return compact
     # The dataframe's own hash table beats sorting.
     native = column.to_native()
     if column.implementation.is_pandas_like():

@@ -11,6 +11,8 @@ from scipy import sparse
 from sklearn_receval._utils.groups import bounds_of, run_bounds, stable_order
 from sklearn_receval._utils.typing import Array, Bools, Ints
 
+_ODD = np.int64(0x9E3779B1)
+
 
 @dataclass(frozen=True, eq=False)
 class ItemSets:
@@ -147,10 +149,18 @@ class ItemSets:
 
     def find(self, rows: Ints, items: Ints) -> Ints:
         """Return the entry of each pair, or -1."""
-        if not self.size or not len(rows):
-            return np.full(len(rows), -1)
-        entries: Ints = self.to_csr(np.arange(1, self.size + 1))[rows, items]
-        return entries - 1
+        entries = np.full(len(rows), -1)
+        maybe: Ints | slice = slice(None)
+        if len(rows) > 2 * self.size:
+            # A table of hashes rules out most pairs faster than a search would.
+            mask = 2 ** (16 * self.size).bit_length() - 1
+            taken = np.zeros(mask + 1, dtype=bool)
+            taken[(self.rows * _ODD + self.items) & mask] = True
+            maybe = np.flatnonzero(taken[(rows * _ODD + items) & mask])
+        if self.size and len(rows := rows[maybe]):
+            numbered = self.to_csr(np.arange(1, self.size + 1))
+            entries[maybe] = numbered[rows, items[maybe]] - 1
+        return entries
 
     def within(self, other: "ItemSets") -> Bools:
         """Mark the entries that `other` has too."""

@@ -3,7 +3,12 @@
 import numpy as np
 
 from sklearn_receval._ranking.query import NO_PAIRS, Pairs, Query, Ranked
-from sklearn_receval._utils.groups import order_within, run_bounds, stable_order
+from sklearn_receval._utils.groups import (
+    is_ordered_within,
+    order_within,
+    run_bounds,
+    stable_order,
+)
 from sklearn_receval._utils.typing import Array
 
 
@@ -14,7 +19,8 @@ def reverse(values: Array) -> Array:
 
 def rank_pairs(pairs: Pairs, query: Query) -> Ranked:
     """Rank `pairs`, whose rows count the users of `query` from 0."""
-    pairs = pairs.take(order_within(pairs.rows, reverse(pairs.scores)))
+    if not is_ordered_within(pairs.rows, falling := reverse(pairs.scores)):
+        pairs = pairs.take(order_within(pairs.rows, falling))
     ties = run_bounds(pairs.rows, pairs.scores)
     starts = np.searchsorted(pairs.rows, np.arange(len(query)))
 

@@ -155,9 +155,6 @@ class Placements:
         return self.placed.sum(self.placed.expect(np.ones_like, k))
 
     @cached_property
-    def ideal(self) -> "Placements":
-        """The best possible ranking: all targets on top, by falling value."""
-        value = self.value[order_within(self.user, -self.value)]
-        above = ranges(0, self.n_targets).astype(np.float64)
-        tied = np.zeros(len(value), dtype=np.int64)
-        return Placements(self.user, value, above, tied, self.n_candidates)
+    def best_values(self) -> Floats:
+        """The targets' values, each user's largest first."""
+        return self.value[order_within(self.user, -self.value)]

@@ -9,8 +9,9 @@ from sklearn_receval._utils.typing import Array, Bools, Ints
 
 def is_sorted(values: Array) -> bool:
     """Tell whether `values` never decrease."""
-    # Shuffled input gives itself away in its first rows.
-    return all((v[1:] >= v[:-1]).all() for v in (values[:256], values))
+    # Part by part, which stays in the cache and stops early on shuffled input.
+    parts = (values[at : at + 2**15 + 1] for at in range(0, len(values), 2**15))
+    return all((part[1:] >= part[:-1]).all() for part in parts)
 
 
 def starts_run(*columns: Array) -> Bools:
@@ -59,12 +60,18 @@ def stable_order(keys: Ints) -> Ints:
     return packed
 
 
+def is_ordered_within(groups: Ints, values: Array) -> bool:
+    """Tell whether rows are in order of group, then of value."""
+    return (
+        is_sorted(groups)
+        and not ((values[1:] < values[:-1]) & (groups[1:] == groups[:-1])).any()
+    )
+
+
 def order_within(groups: Ints, values: Array) -> Ints:
     """Order rows by group, then by value; equal values come in any order."""
-    if is_sorted(groups):
-        falls = values[1:] < values[:-1]
-        if not (falls & (groups[1:] == groups[:-1])).any():
-            return np.arange(len(groups))
+    if is_ordered_within(groups, values):
+        return np.arange(len(groups))
     by_value = np.argsort(values)
     return by_value[stable_order(groups[by_value])]
 

@@ -29,12 +29,17 @@ def check_n_jobs(n_jobs: Any) -> None:
 
 
 class Workers:
-    """The workers that `n_jobs` stands for, under the active joblib configuration."""
+    """The workers that `n_jobs` stands for, under the active joblib configuration.
 
-    def __init__(self, n_jobs: int | None, *, thread_safe: bool = True) -> None:
+    Work that is cheaper than sending its data stays `local`, on threads.
+    """
+
+    def __init__(
+        self, n_jobs: int | None, *, thread_safe: bool = True, local: bool = False
+    ) -> None:
         backend, configured = get_active_backend(prefer="threads")
         threaded = getattr(backend, "uses_threads", False)
-        self.remote = not threaded and not _in_dask_worker()
+        self.remote = not (local or threaded or _in_dask_worker())
         if self.remote:
             self.count = effective_n_jobs(n_jobs or configured or -1)
         elif not thread_safe:

@@ -77,7 +77,9 @@ class ItemKNN(Recommender):
         norms = row_norms(columns)
         find = partial(_neighbours, columns, matrix, norms, n_neighbors, shrinkage)
         work = list(_blocks_of_items(matrix))
-        similarity = sparse.vstack(list(Workers(None).map(find, work)), format="csr")
+        similarity = sparse.vstack(
+            list(Workers(None, local=True).map(find, work)), format="csr"
+        )
         self.similarity_ = similarity[np.argsort(np.concatenate(work))]
         snap(self.similarity_.data)
         return HistoryModel(data, partial(linear_scores, self.similarity_))

@@ -37,7 +37,7 @@ def place_arrays(y_true: Any, y_score: Any, depth: Spec | int) -> Placements:
     if isinstance(depth, Spec):
         depth = depth.depth(int(targets.sizes.max()))
 
-    workers = Workers(None, thread_safe=scores.thread_safe)
+    workers = Workers(None, thread_safe=scores.thread_safe, local=True)
     work = list(blocks(len(targets), 4 * scores.block_rows))
     try:
         ranked = list(workers.map(partial(_rank, scores, targets, depth), work))

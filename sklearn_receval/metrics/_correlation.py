@@ -81,7 +81,9 @@ def _correlate(rows: Rows, moments: Moments) -> PerUser:
     correlate = partial(_correlate_block, rows, order, bounds, moments)
     work = weighted_blocks(sizes[present], _BLOCK_ROWS)
     values = np.full(rows.n_users, np.nan)
-    values[present] = np.concatenate(list(Workers(rows.n_jobs).map(correlate, work)))
+    values[present] = np.concatenate(
+        list(Workers(rows.n_jobs, local=True).map(correlate, work))
+    )
     return PerUser(values, rows.user_weights())
 
 

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from sklearn_receval._ranking.placements import Placements
+from sklearn_receval._utils.groups import bounds_of, ranges
 from sklearn_receval._utils.typing import Floats
 from sklearn_receval.metrics._ranking_metric import ranking_metric
 from sklearn_receval.metrics._registry import Positive
@@ -42,11 +43,32 @@ def _total(
     return placed.sum(gain(placed.value) * placed.expect(discount, k))
 
 
+def _ideal(
+    placements: Placements, gain: Curve, discount: Curve, k: int | None
+) -> Floats:
+    """Return each user's total with all targets on top, by falling value."""
+    values, counts = (
+        placements.value,
+        placements.n_targets.clip(max=k or len(placements.value)),
+    )
+    discounts = discount(np.arange(1.0, counts.max(initial=0) + 1))
+    if (values == values[:1]).all():
+        totals: Floats = np.append(0, np.cumsum(gain(values[:1]) * discounts))
+        return totals.take(counts)
+    starts = bounds_of(placements.n_targets)[:-1]
+    best = placements.best_values[ranges(starts, counts)]
+    users = np.repeat(np.arange(len(counts)), counts)
+    worth = gain(best) * discounts[ranges(0, counts)]
+    return np.bincount(users, worth, len(counts)).astype(np.float64)
+
+
 def _share_of_ideal(
     placements: Placements, gain: Curve, discount: Curve, k: int | None
 ) -> Floats:
-    total, ideal = _total(placements, gain, discount, k), placements.ideal
-    best = ideal.sum(gain(ideal.value) * ideal.expect(discount, k))
+    total, best = (
+        _total(placements, gain, discount, k),
+        _ideal(placements, gain, discount, k),
+    )
     share: Floats = np.divide(total, best, out=np.zeros_like(total), where=best > 0)
     return share.clip(max=1)
 

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin
 
 from sklearn_receval._utils.checks import check_choice, check_real, suggest
@@ -35,7 +36,7 @@ class Metric:
     #: Whether the size of y matters, beyond being a target.
     graded: bool = True
 
-    @property
+    @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
         """The cutoff and the options."""
         _, *rest = inspect.signature(self.compute).parameters.values()
