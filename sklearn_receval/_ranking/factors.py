@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_receval._interactions.ids import factorize
 from sklearn_receval._ranking.dense import is_shallow, mask_excluded, rank_by_sorting
 from sklearn_receval._ranking.pairs import rank_pairs
 from sklearn_receval._ranking.query import Pairs, Query, Ranked
@@ -93,7 +94,7 @@ class FactorScores(Scores):
             return super().pairs(rows, items)
         scores = np.empty(len(rows))
         for part in blocks(len(rows), 2**16):
-            distinct, local = np.unique(rows[part], return_inverse=True)
+            local, distinct = factorize(rows[part])
             users = self._user_vectors(distinct)
             scores[part] = dot_pairs(users, self.vectors, local, items[part], float)
         scores[self.last[items]] = -np.inf

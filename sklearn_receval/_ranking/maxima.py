@@ -11,8 +11,8 @@ from sklearn_receval._utils.groups import blocks
 from sklearn_receval._utils.typing import Array, Ints
 
 _GROUP_SIZE = 8
-_MIN_GROUPS = 256
-_CACHED_CELLS = 2**20
+_MIN_GROUPS = 128
+_CACHED_CELLS = 2**19
 
 
 class GroupMaxima:

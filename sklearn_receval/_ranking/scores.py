@@ -20,7 +20,7 @@ from sklearn_receval._utils.devices import as_array, namespace, on_accelerator, 
 from sklearn_receval._utils.groups import blocks, run_bounds, stable_order
 from sklearn_receval._utils.typing import Array, Bools, Ints
 
-CACHED_CELLS = 2**21
+CACHED_CELLS = 2**20
 ACCELERATOR_CELLS = 2**29
 MODEL_CELLS = 2**22
 TOP_CELLS = 2**15
@@ -101,6 +101,7 @@ class MatrixScores(Scores):
         self.matrix = check_matrix(matrix[None] if matrix.ndim == 1 else matrix, name)
         self.shape = tuple(self.matrix.shape)
         self.n_items = self.shape[1]
+        self.block_cells = 2 * CACHED_CELLS  # usually of single precision
         if on_accelerator(matrix):
             self.thread_safe, self.block_cells = False, ACCELERATOR_CELLS
 

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sklearn_receval._interactions.sets import ItemSets
 from sklearn_receval._ranking.query import NO_PAIRS, Pairs, Query, Ranked
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.groups import bounds_of, ranges
@@ -42,22 +43,29 @@ class SharedScores(Scores):
         """Take each user's excluded items out of the common ranking."""
         targets, excluded = query.targets, query.excluded
         levels, bounds = self._levels
-        gone = np.sort(excluded.rows * len(bounds) + levels[excluded.items])
         level = levels[targets.items]
-        keys = targets.rows * len(bounds) + level
+        best_case = bounds[level] - excluded.sizes[targets.rows]
+        near = np.flatnonzero(best_case < query.depth)
+        level, rows = level[near], targets.rows[near]
+        gone = np.sort(excluded.rows * len(bounds) + levels[excluded.items])
+        keys = rows * len(bounds) + level
         first, last = np.searchsorted(gone, keys), np.searchsorted(gone, keys + 1)
-        above = bounds[level] - (first - excluded.bounds[targets.rows])
-        tied = bounds[level + 1] - bounds[level] - (last - first) - 1
-        lists = self._lists(query) if query.list_size else NO_PAIRS
-        return Ranked(above.astype(np.float64), tied, lists)
+        above, tied, _ = Ranked.nowhere(targets.size)
+        above[near] = bounds[level] - (first - excluded.bounds[rows])
+        tied[near] = bounds[level + 1] - bounds[level] - (last - first) - 1
+        return Ranked(above, tied, self._lists(query) if query.list_size else NO_PAIRS)
 
     def _lists(self, query: Query) -> Pairs:
-        order = np.lexsort((-query.priority, -self.scores))
+        """Take each user's excluded items out of a long enough start of the ranking."""
+        order, excluded = np.lexsort((-query.priority, -self.scores)), query.excluded
         k = min(query.list_size, self.n_items)
-        sizes = np.minimum(k + query.excluded.sizes, self.n_items)
-        rows, items = np.repeat(np.arange(len(query)), sizes), order[ranges(0, sizes)]
-        kept = query.excluded.find(rows, items) < 0
-        rows, items = rows[kept], items[kept]
-        listed = ranges(0, np.bincount(rows)) < k
-        users, items = query.rows[rows[listed]], items[listed]
+        sizes = np.minimum(k + excluded.sizes, self.n_items)
+        places = np.argsort(order)[excluded.items]
+        cells = bounds_of(sizes)[excluded.rows] + places
+        kept = np.ones(sizes.sum(), dtype=bool)
+        kept[cells[places < sizes[excluded.rows]]] = False
+        left = ItemSets(bounds_of(sizes), ranges(0, sizes), self.n_items).keep(kept)
+        lengths = left.sizes.clip(max=k)
+        users = np.repeat(query.rows, lengths)
+        items = order[left.items[ranges(left.bounds[:-1], lengths)]]
         return Pairs(users, items, self.pairs(users, items))

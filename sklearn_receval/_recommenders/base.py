@@ -223,7 +223,9 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         codes, ids = code_ids(
             read_id_list(users, layout.empty, "user", "users"), "users"
         )
-        ids = ids[codes[np.sort(np.unique(codes, return_index=True)[1])]]
+        first_asked = np.full(len(ids), len(codes))
+        np.minimum.at(first_asked, codes, np.arange(len(codes)))
+        ids = ids[np.argsort(first_asked)]
         seen = subject.rows.history.of(ids, catalog)
         excluded = seen if exclude else ItemSets.empty(*seen.shape)
         rows, items, values = NO_PAIRS
