@@ -2,6 +2,7 @@ PYTHON ?= python3
 NEW_PYTHON ?= python3.13
 BIN := .venv/bin
 FOR_TESTS := --editable ".[array-api,cli,dask]" --group test
+WITHOUT_PEERS := --ignore tests/libraries --ignore sklearn_receval/_recommenders/interfaces
 
 .PHONY: demo test lint docs bench bench-quick test-install test-oldest test-newest
 
@@ -37,12 +38,12 @@ test-install: .venv/.dev
 test-oldest:
 	$(call new_environment,$(PYTHON),.venv-oldest)
 	.venv-oldest/bin/pip install --quiet --constraint .ci/oldest.txt $(FOR_TESTS)
-	.venv-oldest/bin/pytest -n auto
+	.venv-oldest/bin/pytest -n auto $(WITHOUT_PEERS)
 
 test-newest:
 	$(call new_environment,$(NEW_PYTHON),.venv-newest)
 	.venv-newest/bin/pip install --quiet --upgrade --upgrade-strategy eager $(FOR_TESTS)
-	.venv-newest/bin/pytest -n auto
+	.venv-newest/bin/pytest -n auto $(WITHOUT_PEERS)
 
 new_environment = $(1) -m venv $(2) && $(2)/bin/pip install --quiet "pip>=25.1"
 
