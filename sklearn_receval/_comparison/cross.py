@@ -21,7 +21,7 @@ from sklearn_receval._evaluation.checks import check_specs
 from sklearn_receval._evaluation.estimators import run_estimator
 from sklearn_receval._evaluation.protocol import Protocol, check_flag
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._interactions.columns import read_numbers, read_weights
+from sklearn_receval._interactions.columns import read_weights, read_y
 from sklearn_receval._interactions.frames import library, native
 from sklearn_receval._interactions.table import Table
 from sklearn_receval._splitters.base import Fold, draw_seed
@@ -109,7 +109,7 @@ def cross_compare(
     table = Table(X).check_not_empty()
     job = _Job(
         native(table),
-        None if y is None else read_numbers(y, "y", len(table)),
+        read_y(y, len(table)),
         read_weights(sample_weight, len(table)),
         specs,
         replace(

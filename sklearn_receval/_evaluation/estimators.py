@@ -16,7 +16,7 @@ from sklearn_receval._evaluation.subject import (
     cannot_fold_in,
     subject_of,
 )
-from sklearn_receval._interactions.columns import read_numbers, read_weights, read_y
+from sklearn_receval._interactions.columns import read_weights, read_y
 from sklearn_receval._interactions.features import Features
 from sklearn_receval._interactions.frames import is_one_column, library, native, related
 from sklearn_receval._interactions.history import Interactions
@@ -108,7 +108,7 @@ def run_estimator(
     subject, transform = subject_of(estimator)
     table = Table(transform(X), name="X_test", **subject.keys | protocol.keys)
     n_rows, bare = len(table.check_not_empty()), subject.rows is None
-    y = None if y is None else read_numbers(y, "y", n_rows)
+    y = read_y(y, n_rows)
     weights = read_weights(sample_weight, n_rows)
     if scorer and bare and all(map(_ignores_users, specs)):
         users = Coded(np.zeros(n_rows, dtype=np.intp), np.arange(1))
@@ -117,7 +117,7 @@ def run_estimator(
     fitted_rows = (
         scorer
         and subject.rows is not None
-        and subject.rows.same_rows(Interactions(users, table.items, read_y(y, n_rows)))
+        and subject.rows.same_rows(Interactions.of(table, y))
     )
 
     history = None
@@ -170,9 +170,8 @@ def _ignores_users(spec: Spec) -> bool:
 
 
 def _given(table: Table, y: Any) -> Given:
-    n_rows = len(table.check_not_empty())
-    y = None if y is None else read_numbers(y, "The y of given", n_rows)
-    return Given(Interactions(table.users, table.items, read_y(y, n_rows)), table, y)
+    y = read_y(y, len(table.check_not_empty()), "The y of given")
+    return Given(Interactions.of(table, y), table, y)
 
 
 def _take(values: Array | None, rows: Ints) -> Array | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sklearn_receval._evaluation.holdout import Holdout
 from sklearn_receval._evaluation.task import Task
-from sklearn_receval._interactions.ids import hash_ids, scramble
+from sklearn_receval._interactions.ids import hash_ids, hash_with
 from sklearn_receval._interactions.table import Table
 from sklearn_receval._utils.typing import Array
 from sklearn_receval.metrics._rows import Rows
@@ -22,7 +22,7 @@ def hash_items(holdout: Holdout, task: Task) -> Array:
 
 def hash_targets(task: Task, hashes: Array) -> Array:
     """Hash each user's targets with their values."""
-    return task.targets.total(_mix(hashes[task.targets.items], task.values))
+    return task.targets.total(hash_with(hashes[task.targets.items], task.values))
 
 
 def hash_rows(table: Table, rows: Rows) -> Array:
@@ -32,10 +32,5 @@ def hash_rows(table: Table, rows: Rows) -> Array:
     except ValueError:  # a bare estimator's table need not have items
         hashes = np.zeros(len(table), dtype=np.uint64)
     totals = np.zeros(rows.n_users, dtype=np.uint64)
-    np.add.at(totals, rows.user, _mix(hashes, rows.y))
+    np.add.at(totals, rows.user, hash_with(hashes, rows.y))
     return totals
-
-
-def _mix(hashes: Array, values: Array) -> Array:
-    # Adding zero turns -0.0 into 0.0.
-    return scramble(hashes ^ (values.astype(np.float64) + 0.0).view(np.uint64))

@@ -13,7 +13,12 @@ from sklearn_receval._evaluation.offers import Offer
 from sklearn_receval._evaluation.protocol import Protocol
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.run import Run
-from sklearn_receval._interactions.columns import read_numbers, read_weights, to_numpy
+from sklearn_receval._interactions.columns import (
+    read_numbers,
+    read_weights,
+    read_y,
+    to_numpy,
+)
 from sklearn_receval._interactions.frames import library, related
 from sklearn_receval._interactions.history import Interactions
 from sklearn_receval._interactions.ids import Coded, code_ids, locate
@@ -79,13 +84,13 @@ def evaluate_lists(
                 "evaluate or evaluate_scores."
             )
     table = Table(X_test, name="X_test", **checked.keys).check_not_empty()
-    y = None if y_test is None else read_numbers(y_test, "y", len(table))
+    y = read_y(y_test, len(table))
     weights = read_weights(sample_weight, len(table))
     holdout = TableHoldout(table, y, weights, table.users)
     history = None
     if train is not None:
         trained = related(table, train, "train").check_not_empty()
-        history = Interactions(trained.users, trained.items, None).history
+        history = Interactions.of(trained).history
 
     if isinstance(recommendations, Mapping):
         users, items, scores = _read_mapping(recommendations)

@@ -70,11 +70,9 @@ def read_offer(candidates: Any, holdout: Holdout, subject: Subject) -> Offer:
 
 def _check_not_pairs(table: Table) -> None:
     """Raise if a table of items looks like pairs with a misnamed user column."""
-    codes, ids = table.items
-    if len(table.names) > 1 and len(ids) < len(codes):
+    if len(table.names) > 1 and (twice := table.items.repeated_id()) is not None:
         raise ValueError(
-            f"candidates has several rows for item "
-            f"{ids.item(np.bincount(codes).argmax())!r}, but no user column among "
+            f"candidates has several rows for item {twice!r}, but no user column among "
             f"{table.names}. For pairs, name the user column as in the test rows; to "
             "offer these items to everyone, keep one row per item."
         )

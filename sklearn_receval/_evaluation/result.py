@@ -276,10 +276,9 @@ class Evaluation:
         shared = set.intersection(*(set(part.fingerprints) for part in findings))
         prints = {name: first.fingerprints[name] for name in shared}
         joined = Findings.stack([replace(first, fingerprints=prints), *findings[1:]])
-        codes, ids = code_ids(joined.users, "users")
-        if len(ids) < len(codes):
+        users = code_ids(joined.users, "users")
+        if (twice := users.repeated_id()) is not None:
             raise ValueError(
-                f"User {ids.item(np.bincount(codes).argmax())!r} is in several parts. "
-                "Partition the data by user."
+                f"User {twice!r} is in several parts. Partition the data by user."
             )
-        return cls(joined.take(stable_order(codes)))
+        return cls(joined.take(stable_order(users.codes)))

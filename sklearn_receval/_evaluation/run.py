@@ -18,7 +18,7 @@ from sklearn_receval._evaluation.showing import Showing
 from sklearn_receval._evaluation.subject import Model, check_predictions
 from sklearn_receval._evaluation.task import Task, make_task, no_target_error
 from sklearn_receval._interactions.history import History
-from sklearn_receval._interactions.ids import locate
+from sklearn_receval._interactions.ids import values_of
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._ranking.query import NaNScoreError
 from sklearn_receval._utils.parallel import Workers
@@ -203,8 +203,7 @@ def _cold_users(holdout: Holdout, history: History | None) -> Bools:
     """Mark the users who have test rows but are known to have no history."""
     if history is None:
         return np.zeros_like(holdout.has_rows)
-    rows = locate(holdout.user_ids, history.users, "user")
-    n_seen = np.append(history.sets.sizes, 0)[rows]
+    n_seen = values_of(holdout.user_ids, history.users, history.sets.sizes, "user")
     cold: Bools = holdout.has_rows & (n_seen == 0)
     return cold
 

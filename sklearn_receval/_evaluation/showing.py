@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._interactions.history import History
-from sklearn_receval._interactions.ids import locate, union
+from sklearn_receval._interactions.ids import locate, union, values_of
 from sklearn_receval._interactions.sets import ItemSets
 from sklearn_receval._ranking.query import Pairs
 from sklearn_receval._utils.groups import ranges
@@ -31,7 +31,7 @@ class Pooled:
     def exposure(self) -> Exposure:
         """How often each item is shown."""
         counts = np.bincount(self.shown.items, minlength=len(self.items))
-        of_catalog = np.append(counts, 0)[locate(self.catalog, self.items, "item")]
+        of_catalog = values_of(self.catalog, self.items, counts, "item")
         return Exposure(of_catalog, counts, int(np.count_nonzero(self.shown.sizes)))
 
     @property

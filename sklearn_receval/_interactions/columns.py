@@ -1,13 +1,13 @@
 """One column of a table: a narwhals series or a 1-D array."""
 
-from collections.abc import Set
+from collections.abc import Set, Sized
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from sklearn_receval._utils.devices import to_host
-from sklearn_receval._utils.typing import Array, Floats
+from sklearn_receval._utils.typing import Array, Bools, Floats
 
 Column: TypeAlias = "nw.Series[Any] | Array"
 
@@ -40,11 +40,26 @@ def to_numpy(column: Column) -> Array:
     return column if isinstance(column, np.ndarray) else np.asarray(column.to_numpy())
 
 
+def check_length(column: Sized, name: str, n_rows: int) -> None:
+    """Raise unless there is one value per row."""
+    if len(column) != n_rows:
+        raise ValueError(
+            f"{name} has {len(column)} values for {n_rows} rows; give one per row."
+        )
+
+
+def refuse_rows(wrong: Bools, values: Array, name: str, rule: str) -> None:
+    """Raise if any row is wrong, naming the first and the rule that it breaks."""
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise ValueError(f"{name} is {values[row]} in row {row}; {rule}.")
+
+
 def check_complete(column: Column, name: str) -> None:
     """Raise if a value is missing."""
     if not isinstance(column, np.ndarray):
         if column.null_count():
-            raise missing_value(name, int(column.is_null().arg_true()[0]))
+            raise _missing_value(name, int(column.is_null().arg_true()[0]))
         if not column.dtype.is_float():
             return
     values = to_numpy(column)
@@ -55,7 +70,7 @@ def check_complete(column: Column, name: str) -> None:
     else:
         return
     if missing.any():
-        raise missing_value(name, int(missing.argmax()))
+        raise _missing_value(name, int(missing.argmax()))
 
 
 def is_missing(objects: Array) -> Array:
@@ -69,7 +84,7 @@ def _is_missing(value: Any) -> bool:
     return value is None or not (isinstance(same, bool | np.bool_) and same)
 
 
-def missing_value(name: str, row: int) -> ValueError:
+def _missing_value(name: str, row: int) -> ValueError:
     """Describe the first missing value of a column."""
     return ValueError(
         f"{name} has a missing value in row {row} (counting from 0). "
@@ -82,10 +97,8 @@ def read_numbers(
 ) -> Array:
     """Return a column of numbers, none missing, in its own numeric dtype."""
     column = as_column(values, name)
-    if n_rows is not None and len(column) != n_rows:
-        raise ValueError(
-            f"{name} has {len(column)} values for {n_rows} rows; give one per row."
-        )
+    if n_rows is not None:
+        check_length(column, name, n_rows)
     check_complete(column, name)
     numbers = to_numpy(column)
     if numbers.dtype.kind == "O":
@@ -97,15 +110,14 @@ def read_numbers(
             f"{name} must hold numbers, got {numbers.dtype.name} values such as "
             f"{numbers[:3].tolist()}. Convert it to numbers."
         )
-    if finite and numbers.dtype.kind == "f" and np.isinf(numbers).any():
-        row = int(np.isinf(numbers).argmax())
-        raise ValueError(f"{name} is {numbers[row]} in row {row}; it must be finite.")
+    if finite and numbers.dtype.kind == "f":
+        refuse_rows(np.isinf(numbers), numbers, name, "it must be finite")
     return numbers
 
 
-def read_y(y: Any, n_rows: int) -> Floats | None:
-    """Return ratings or strengths as floats, or None for implicit feedback."""
-    return None if y is None else read_numbers(y, "y", n_rows).astype(np.float64)
+def read_y(y: Any, n_rows: int, name: str = "y") -> Array | None:
+    """Return ratings or strengths in their own dtype, or None for implicit feedback."""
+    return None if y is None else read_numbers(y, name, n_rows)
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
@@ -113,11 +125,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
     weights = read_numbers(sample_weight, "sample_weight", n_rows).astype(np.float64)
-    if (weights < 0).any():
-        row = int((weights < 0).argmax())
-        raise ValueError(
-            f"sample_weight is {weights[row]} in row {row}; it can't be negative."
-        )
+    refuse_rows(weights < 0, weights, "sample_weight", "it can't be negative")
     if weights.max(initial=0) > 1e100:  # weighted sums could overflow
         raise ValueError(
             f"sample_weight is {weights.max()} in row {weights.argmax()}, above the "

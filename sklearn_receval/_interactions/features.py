@@ -20,17 +20,16 @@ class Features:
         table = related(like, features, f"{role}_features").check_not_empty()
         key = 0 if table.is_array else table.require(role)
         self.names = [name for name in table.names if name != key]
-        codes, self.ids = table.code(key)
-        if len(self.ids) < len(codes):
-            twice = self.ids.item(np.bincount(codes).argmax())
+        coded = table.code(key)
+        if (twice := coded.repeated_id()) is not None:
             raise ValueError(
                 f"{role}_features has several rows for {role} {twice!r}; keep one."
             )
         if not self.names:
             raise ValueError(f"{role}_features has no column but the ids; add some.")
-        self._key = table.names.index(key)
+        self.ids, self._key = coded.ids, table.names.index(key)
         #: A copy, in the order of `ids`, which later changes to the table can't reach.
-        self.table = table.subset(np.argsort(codes))
+        self.table = table.subset(np.argsort(coded.codes))
 
     def rows(self, ids: Array) -> Ints:
         """Return the row of each id, or -1."""

@@ -7,8 +7,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sklearn_receval._interactions.ids import Coded, locate, scramble, union
+from sklearn_receval._interactions.ids import (
+    Coded,
+    hash_with,
+    locate,
+    scramble,
+    union,
+    values_of,
+)
 from sklearn_receval._interactions.sets import ItemSets
+from sklearn_receval._interactions.table import Table
 from sklearn_receval._utils.typing import Array, Floats, Ints
 
 #: Up to this share, repeated or already seen pairs are taken for stray duplicates.
@@ -35,7 +43,7 @@ class History:
 
     def popularity(self, items: Array) -> Ints:
         """Count the users of each of the given items."""
-        return np.append(self._popularity, 0)[locate(items, self.items, "item")]
+        return values_of(items, self.items, self._popularity, "item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +53,12 @@ class Interactions:
     users: Coded
     items: Coded
     y: Floats | None
+
+    @classmethod
+    def of(cls, table: Table, y: Array | None = None) -> "Interactions":
+        """Code the rows of a table, with a copy of their checked `y`."""
+        floats = None if y is None else y.astype(np.float64)
+        return cls(table.users, table.items, floats)
 
     def __len__(self) -> int:
         return len(self.users.codes)
@@ -128,7 +142,7 @@ class Interactions:
         keys = self.users.codes.astype(np.int64) * self.shape[1] + self.items.codes
         hashes = scramble(keys)
         if self.y is not None:
-            hashes = scramble(hashes ^ (self.y + 0.0).view(np.uint64))
+            hashes = hash_with(hashes, self.y)
         return int(hashes.sum())
 
 

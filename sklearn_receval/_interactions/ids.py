@@ -33,6 +33,19 @@ class Coded(NamedTuple):
         codes, used = factorize(self.codes[rows])
         return Coded(codes, self.ids[used])
 
+    def repeated_id(self) -> int | str | None:
+        """Return the id with the most rows, or None if each has only one."""
+        if len(self.ids) == len(self.codes):
+            return None
+        repeated: int | str = self.ids.item(np.bincount(self.codes).argmax())
+        return repeated
+
+    def order_of_appearance(self) -> Ints:
+        """Return the codes, ordered by their first rows."""
+        first = np.full(len(self.ids), len(self.codes))
+        np.minimum.at(first, self.codes, np.arange(len(self.codes)))
+        return np.argsort(first)
+
 
 def code_ids(values: Any, name: str) -> Coded:
     """Check a column of ids and code it."""
@@ -189,6 +202,11 @@ def locate(ids: Array, known: Array, role: str) -> Ints:
     return np.where(known[found] == ids, found, -1)
 
 
+def values_of(ids: Array, known: Array, values: Array, role: str) -> Array:
+    """Return each id's value, from one per `known` id; 0 if it is not among them."""
+    return np.append(values, 0)[locate(ids, known, role)]
+
+
 def union(first: Array, second: Array, role: str) -> Array:
     """Return the sorted ids that are in either of two sorted arrays."""
     new = second[locate(second, first, role) < 0]
@@ -221,6 +239,12 @@ def scramble(values: Array) -> Array:
         mixed *= np.uint64(factor)
     mixed ^= mixed >> np.uint64(31)
     return mixed
+
+
+def hash_with(hashes: Array, values: Array) -> Array:
+    """Mix a number into each hash."""
+    # Adding zero turns -0.0 into 0.0.
+    return scramble(hashes ^ np.add(values, 0.0, dtype=np.float64).view(np.uint64))
 
 
 def hash_ids(ids: Array) -> Array:

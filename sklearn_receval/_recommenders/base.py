@@ -15,7 +15,7 @@ from sklearn_receval._evaluation.subject import (
     check_predictions,
 )
 from sklearn_receval._evaluation.task import decide_exclude_seen
-from sklearn_receval._interactions.columns import read_numbers, read_weights, read_y
+from sklearn_receval._interactions.columns import read_weights, read_y
 from sklearn_receval._interactions.frames import Layout, read_id_list
 from sklearn_receval._interactions.history import REPEATS, Interactions
 from sklearn_receval._interactions.ids import check_same_type, code_ids
@@ -110,8 +110,8 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         check_choice("repeats", self.repeats, REPEATS)
         keys = {name: getattr(self, name) for name in COLUMN_KEYWORDS}
         table = Table(X, **keys).check_not_empty()
-        y = None if y is None else read_numbers(y, "y", len(table))
-        rows = Interactions(table.users, table.items, read_y(y, len(table)))
+        y = read_y(y, len(table))
+        rows = Interactions.of(table, y)
         self.users_, self.items_ = rows.users.ids, rows.items.ids
         self.catalog_ = self.items_
         if self.catalog is not None:
@@ -220,12 +220,8 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         repeats = "the training rows repeat a (user, item) pair"
         exclude = decide_exclude_seen(exclude_seen, subject.rows.repeat_share, repeats)
         users = [users] if isinstance(users, str | Integral) else users
-        codes, ids = code_ids(
-            read_id_list(users, layout.empty, "user", "users"), "users"
-        )
-        first_asked = np.full(len(ids), len(codes))
-        np.minimum.at(first_asked, codes, np.arange(len(codes)))
-        ids = ids[np.argsort(first_asked)]
+        asked = code_ids(read_id_list(users, layout.empty, "user", "users"), "users")
+        ids = asked.ids[asked.order_of_appearance()]
         seen = subject.rows.history.of(ids, catalog)
         excluded = seen if exclude else ItemSets.empty(*seen.shape)
         rows, items, values = NO_PAIRS

@@ -129,12 +129,11 @@ class OwnInputs(ModelInputs):
 
 
 def _per_item(columns: Columns, table: Table, items: Array) -> Columns:
-    codes, ids = table.items
-    if len(ids) < len(codes):
-        twice = ids.item(np.bincount(codes).argmax())
+    if (twice := table.items.repeated_id()) is not None:
         raise ValueError(
             f"candidates has several rows for item {twice!r}, so its context "
             f"{list(columns)} is ambiguous. Keep one row per item."
         )
+    codes, ids = table.items
     rows = np.argsort(codes)[locate(items, ids, "item")]
     return {name: column[rows] for name, column in columns.items()}

@@ -5,7 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.columns import as_column, check_complete
+from sklearn_receval._interactions.columns import (
+    as_column,
+    check_complete,
+    check_length,
+)
 from sklearn_receval._interactions.table import Table
 from sklearn_receval._splitters.base import last_fold
 from sklearn_receval._splitters.per_user import PerUserHoldout
@@ -58,10 +62,7 @@ def holdout_split(
     table = Table(X)
     if y is not None:
         column = as_column(y, "y")
-        if len(column) != len(table):
-            raise ValueError(
-                f"y has {len(column)} values for {len(table)} rows; give one per row."
-            )
+        check_length(column, "y", len(table))
         check_complete(column, "y")
     cv = _complete(
         PerUserHoldout(n_splits=1) if cv is None else cv,

@@ -6,7 +6,7 @@ import numpy as np
 
 from sklearn_receval._evaluation.subject import Context, Given, Model
 from sklearn_receval._interactions.history import Interactions
-from sklearn_receval._interactions.ids import Coded, locate
+from sklearn_receval._interactions.ids import Coded, values_of
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._ranking.shared import SharedScores
 from sklearn_receval._recommenders.base import Recommender
@@ -80,12 +80,10 @@ class _BiasModel(Model):
         self.user_offsets = _offsets(rows.users, residuals, mean, damping)
 
     def _item_offsets(self, items: Array) -> Floats:
-        return np.append(self.item_offsets, 0)[locate(items, self.items, "item")]
+        return values_of(items, self.items, self.item_offsets, "item")
 
     def scores(self, users: Array, items: Array, context: Context) -> Scores:
-        own = np.append(self.user_offsets, 0)[
-            locate(users, self.rows.users.ids, "user")
-        ]
+        own = values_of(users, self.rows.users.ids, self.user_offsets, "user")
         return SharedScores(self._item_offsets(items), self.mean + own)
 
     def fold_in(self, given: Given) -> Model:

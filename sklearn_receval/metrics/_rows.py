@@ -7,7 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_receval._interactions.columns import read_numbers, read_weights
+from sklearn_receval._interactions.columns import (
+    check_length,
+    read_numbers,
+    read_weights,
+)
 from sklearn_receval._interactions.ids import code_ids
 from sklearn_receval._utils.typing import Array, Floats, Ints
 from sklearn_receval.metrics._ranking_metric import no_user_error, present
@@ -124,8 +128,5 @@ def _read(y_true: Any, y_pred: Any, users: Any, sample_weight: Any) -> Rows:
         raise ValueError("y_true has no rows; give at least one.")
     prediction = read_numbers(y_pred, "y_pred", len(y), finite=False)
     codes, ids = code_ids(np.zeros(len(y), int) if users is None else users, "users")
-    if len(codes) != len(y):
-        raise ValueError(
-            f"users has {len(codes)} values for {len(y)} rows; give one per row."
-        )
+    check_length(codes, "users", len(y))
     return Rows(codes, y, prediction, read_weights(sample_weight, len(y)), len(ids))

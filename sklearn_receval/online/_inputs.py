@@ -5,19 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.columns import as_column, read_numbers, to_numpy
+from sklearn_receval._interactions.columns import (
+    as_column,
+    check_length,
+    read_numbers,
+    refuse_rows,
+    to_numpy,
+)
 from sklearn_receval._interactions.ids import Coded, code_ids, factorize
-from sklearn_receval._utils.typing import Array, Bools, Floats
+from sklearn_receval._utils.typing import Floats
 
 #: Variances square the values and sum them, which must not overflow.
 LARGEST = 1e100
-
-
-def refuse_rows(wrong: Bools, values: Array, name: str, rule: str) -> None:
-    """Raise if any row is wrong, naming the first and the rule that it breaks."""
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise ValueError(f"{name} is {values[row]} in row {row}; {rule}.")
 
 
 def read_floats(values: Any, name: str, n_rows: int | None = None) -> Floats:
@@ -34,10 +33,7 @@ def read_floats(values: Any, name: str, n_rows: int | None = None) -> Floats:
 def read_labels(values: Any, name: str, n_rows: int) -> Coded:
     """Code a column of integers, strings or booleans."""
     column = as_column(values, name)
-    if len(column) != n_rows:
-        raise ValueError(
-            f"{name} has {len(column)} values for {n_rows} rows; give one per row."
-        )
+    check_length(column, name, n_rows)
     if isinstance(to_numpy(column[:1])[0], bool | np.bool_):
         return Coded(*factorize(read_numbers(column, name)))
     return code_ids(column, name)

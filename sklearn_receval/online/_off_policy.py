@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_receval._interactions.columns import refuse_rows
 from sklearn_receval._utils.checks import check_choice, check_confidence, check_real
 from sklearn_receval._utils.statistics import linearize_ratio, t_interval
 from sklearn_receval._utils.typing import Floats
-from sklearn_receval.online._inputs import LARGEST, read_floats, read_units, refuse_rows
+from sklearn_receval.online._inputs import LARGEST, read_floats, read_units
 
 
 @dataclass(frozen=True)

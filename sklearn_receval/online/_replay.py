@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from sklearn_receval._interactions.columns import refuse_rows
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Ints
-from sklearn_receval.online._inputs import read_floats, refuse_rows
+from sklearn_receval.online._inputs import read_floats
 from sklearn_receval.online._policies import check_arm, fresh_copy
 
 #: How unlikely a log must be under uniform draws to be refused.

@@ -65,9 +65,7 @@ def _forget(estimator: Any) -> None:
 
 def _inner(column: Coded) -> tuple[Ints, dict[Any, int]]:
     """Return Cornac's index of each code and of each id: its order of appearance."""
-    first = np.full(len(column.ids), len(column.codes))
-    np.minimum.at(first, column.codes, np.arange(len(column.codes)))
-    order = np.argsort(first)
+    order = column.order_of_appearance()
     ids = column.ids[order].tolist()
     return np.argsort(order), OrderedDict(zip(ids, range(len(ids)), strict=True))
 
