@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 
 from sklearn_receval._cli.files import read_file
 from sklearn_receval._cli.layout import Layout, find_layout
-from sklearn_receval._cli.messages import UsageError, count, warn
+from sklearn_receval._cli.messages import UsageError, warn
 from sklearn_receval._cli.values import Cells, read_ids, read_moments, read_numbers
+from sklearn_receval._utils.text import count
 
 _HIGHEST_RATING = 100
 

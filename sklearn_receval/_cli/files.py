@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from sklearn_receval._cli.messages import UsageError
+from sklearn_receval._cli.sql import query
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _FORMATS = dict.fromkeys([".parquet", ".pq"], "parquet")
@@ -78,25 +79,6 @@ def _quote(values: Any, separator: str) -> Any:
         return values
     inner = pc.replace_substring(values, '"', '""')
     return pc.if_else(special, pc.binary_join_element_wise('"', inner, '"', ""), values)
-
-
-def query(sql: str, *parameters: Any, **tables: Any) -> Any:
-    """Run SQL on Arrow tables, offline; users' text goes in as parameters only."""
-    config: Any = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-    }
-    with duckdb.connect(config=config) as connection:
-        connection.sql("SET enable_progress_bar=false; SET TimeZone='UTC'")
-        for name, table in tables.items():
-            connection.register(name, table)
-        try:
-            return connection.sql(sql, params=parameters).to_arrow_table()
-        except RuntimeError as error:
-            if "interrupted" in str(error):  # DuckDB's word for Ctrl-C
-                connection.interrupt()  # or closing it may wait for the query
-                raise KeyboardInterrupt from None
-            raise
 
 
 def ending(path: Path) -> str:

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from sklearn_receval._cli.data import Data
-from sklearn_receval._cli.files import query
-from sklearn_receval._cli.messages import UsageError, count, say, warn
+from sklearn_receval._cli.messages import UsageError, say, warn
 from sklearn_receval._cli.report import write_report
 from sklearn_receval._cli.results import Results
 from sklearn_receval._cli.saving import check_target, save
 from sklearn_receval._cli.splitting import Split
+from sklearn_receval._cli.sql import query
 from sklearn_receval._comparison import Comparison
 from sklearn_receval._evaluation.protocol import EvaluationWarning
 from sklearn_receval._interactions.history import STRAY_SHARE
+from sklearn_receval._utils.text import count
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 import sys
 
 from sklearn_receval._cli.names import SPLITS
-from sklearn_receval._comparison.board import printable
+from sklearn_receval._utils.text import printable
 
 
 class UsageError(Exception):
@@ -74,8 +74,3 @@ def say(line: str) -> None:
 def show_progress() -> bool:
     """Tell whether a person is watching; bars only clutter a log."""
     return sys.stderr.isatty()
-
-
-def count(number: int, noun: str) -> str:
-    """Write a number with its noun."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -13,8 +13,8 @@ import sklearn_receval
 from sklearn_receval._cli.data import are_unix_seconds
 from sklearn_receval._cli.results import Leaderboard, Results
 from sklearn_receval._cli.splitting import Split
-from sklearn_receval._comparison.board import printable
 from sklearn_receval._utils.extras import import_extra
+from sklearn_receval._utils.text import printable
 from sklearn_receval.plot import LeaderboardDisplay, SplitDisplay
 
 _HEAD = """<!DOCTYPE html>

@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any
 
 from sklearn_receval._comparison import Comparison
-from sklearn_receval._comparison.board import printable
+from sklearn_receval._utils.text import printable
 
 
 @dataclass(frozen=True)

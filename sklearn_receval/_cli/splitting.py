@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from sklearn_receval._cli.data import Data, extent, period
-from sklearn_receval._cli.messages import UsageError, count
+from sklearn_receval._cli.messages import UsageError
 from sklearn_receval._cli.names import SPLITS
+from sklearn_receval._utils.text import count
 from sklearn_receval._utils.typing import Ints
 
 # Each flag's keyword, in the splitters that take it.

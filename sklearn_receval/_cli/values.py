@@ -10,8 +10,8 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sklearn_receval._cli.files import query
 from sklearn_receval._cli.messages import UsageError
+from sklearn_receval._cli.sql import query
 from sklearn_receval._interactions.table import Table
 from sklearn_receval._interactions.times import read_times
 

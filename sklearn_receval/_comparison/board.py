@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
+from sklearn_receval._utils.text import printable
+
 _LATEX = {character: rf"\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -98,11 +100,6 @@ class Board(NamedTuple):
                 "</table>",
             ]
         )
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that none acts on a terminal or a layout."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _cell(cell: Cell, style: _Style) -> str:

@@ -1,16 +1,14 @@
 """Fit and evaluate several models on the same folds."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from joblib import Parallel, delayed
 from sklearn import clone, config_context, get_config
-from sklearn.model_selection import check_cv
 from sklearn.utils.validation import has_fit_parameter
 
 from sklearn_receval._comparison.comparison import Comparison
@@ -19,12 +17,13 @@ from sklearn_receval._comparison.relay import Warned, listen, repeat
 from sklearn_receval._comparison.results import check_comparable, check_names
 from sklearn_receval._evaluation.checks import check_specs
 from sklearn_receval._evaluation.estimators import run_estimator
-from sklearn_receval._evaluation.protocol import Protocol, check_flag
+from sklearn_receval._evaluation.protocol import Protocol
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._interactions.columns import read_weights, read_y
 from sklearn_receval._interactions.frames import library, native
 from sklearn_receval._interactions.table import Table
-from sklearn_receval._splitters.base import Fold, draw_seed
+from sklearn_receval._splitters.base import Fold, draw_seed, list_folds
+from sklearn_receval._utils.checks import check_flag
 from sklearn_receval._utils.parallel import check_n_jobs
 from sklearn_receval._utils.progress import track
 from sklearn_receval._utils.typing import Array, Ints
@@ -176,21 +175,6 @@ class _Job:
     def _take(self, rows: Ints) -> tuple[Any, Array | None, Array | None]:
         y, weights = (v if v is None else v[rows] for v in (self.y, self.weights))
         return Table(self.X).take(rows), y, weights
-
-
-def list_folds(cv: Any, X: Any, y: Any) -> list[Fold]:
-    """Return the training and test rows of each fold."""
-    if isinstance(cv, type | str) or not (
-        hasattr(cv, "split") or isinstance(cv, Iterable)
-    ):
-        raise TypeError(
-            f"cv must be a splitter such as PerUserHoldout() or TemporalSplit(), or a "
-            f"list of (train, test) rows, got {cv!r}."
-        )
-    folds = [(np.asarray(a), np.asarray(b)) for a, b in check_cv(cv).split(X, y)]
-    if not folds:
-        raise ValueError("cv gave no folds. A generator is spent after one use.")
-    return folds
 
 
 def _seeded(given: Any) -> Any:

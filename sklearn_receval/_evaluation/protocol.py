@@ -3,9 +3,13 @@
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-import numpy as np
-
-from sklearn_receval._utils.checks import check_choice, check_int, check_real, suggest
+from sklearn_receval._utils.checks import (
+    check_choice,
+    check_flag,
+    check_int,
+    check_real,
+    suggest,
+)
 from sklearn_receval._utils.parallel import check_n_jobs
 from sklearn_receval._utils.typing import ColumnKey
 
@@ -136,9 +140,3 @@ class Protocol:
 
 
 KEYWORDS = [field.name for field in fields(Protocol)]
-
-
-def check_flag(name: str, value: Any) -> None:
-    """Raise unless `value` is True or False."""
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, got {value!r}.")

@@ -9,11 +9,12 @@ import numpy as np
 
 from sklearn_receval._evaluation import checks
 from sklearn_receval._evaluation.candidates import Candidates, Outcome, Request
+from sklearn_receval._evaluation.findings import Findings
 from sklearn_receval._evaluation.fingerprints import hash_items, hash_rows, hash_targets
 from sklearn_receval._evaluation.holdout import Holdout
 from sklearn_receval._evaluation.offers import Offer
 from sklearn_receval._evaluation.protocol import Protocol
-from sklearn_receval._evaluation.result import Evaluation, Findings
+from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.showing import Showing
 from sklearn_receval._evaluation.subject import Model, check_predictions
 from sklearn_receval._evaluation.task import Task, make_task, no_target_error

@@ -4,10 +4,11 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy import sparse
 
-from sklearn_receval._interactions.columns import read_numbers
+from sklearn_receval._interactions.columns import is_missing, read_numbers, to_numpy
 from sklearn_receval._interactions.frames import Columns, related
-from sklearn_receval._interactions.ids import locate
+from sklearn_receval._interactions.ids import factorize, locate
 from sklearn_receval._interactions.table import Role, Table
 from sklearn_receval._utils.typing import Array, Floats, Ints
 
@@ -60,3 +61,29 @@ class Features:
         table = self.table
         columns = [read_numbers(table.column(n), table.describe(n)) for n in self.names]
         return np.column_stack([column[rows] for column in columns]).astype(np.float64)
+
+    def encoded(self, ids: Array) -> Any:
+        """Return the features as sparse numbers; what is missing is left empty."""
+        columns = [_encode(self.table, name) for name in self.names]
+        matrix = sparse.hstack(columns, format="csr")[self.rows(ids)]
+        matrix.eliminate_zeros()
+        return matrix
+
+
+def _encode(table: Table, name: Any) -> Any:
+    """Return numbers as one column and categories as indicators, plus an empty row."""
+    column, rows, is_category = table.column(name), np.arange(len(table)), False
+    if isinstance(column, nw.Series):
+        # As NumPy values, the nulls of a pyarrow dictionary would become a category.
+        rows = np.flatnonzero(~to_numpy(column.is_null()))
+        column, is_category = column[rows], column.dtype in (nw.Categorical, nw.Enum)
+    values = to_numpy(column)
+    present = ~is_missing(values) if values.dtype == object else values == values
+    rows, values = rows[present], values[present]
+    if is_category or any(isinstance(value, str) for value in values[:1]):
+        columns, values = factorize(values.astype(str))[0], np.ones(len(rows))
+    else:
+        columns = np.zeros(len(rows), dtype=np.intp)
+        values = read_numbers(values, table.describe(name)).astype(np.float64)
+    shape = (len(table) + 1, columns.max(initial=0) + 1)
+    return sparse.csr_matrix((values, (rows, columns)), shape=shape)

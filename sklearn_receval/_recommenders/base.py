@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_receval._evaluation.protocol import COLUMN_KEYWORDS, check_flag
+from sklearn_receval._evaluation.protocol import COLUMN_KEYWORDS
 from sklearn_receval._evaluation.subject import (
     Context,
     Model,
@@ -27,7 +27,7 @@ from sklearn_receval._recommenders.inputs import OwnInputs
 from sklearn_receval._recommenders.table_model import TableModel
 from sklearn_receval._recommenders.training import TrainingData
 from sklearn_receval._scorers import make_ranking_scorer
-from sklearn_receval._utils.checks import check_choice, check_int
+from sklearn_receval._utils.checks import check_choice, check_flag, check_int
 from sklearn_receval._utils.groups import ranges
 from sklearn_receval._utils.typing import ColumnKey, Floats
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._evaluation.protocol import KEYWORDS, Protocol, check_flag
+from sklearn_receval._evaluation.protocol import KEYWORDS, Protocol
 from sklearn_receval._scorers.scorer import Scorer, ScorerGroup
+from sklearn_receval._utils.checks import check_flag
 from sklearn_receval.metrics._registry import REGISTRY, Metric, Reads, metric_of
 from sklearn_receval.metrics._rows import PerUser, Rows
 from sklearn_receval.metrics._spec import Spec, make_spec, parse_spec, parse_specs

@@ -1,15 +1,12 @@
 """Let scorers that are called one after another share one evaluation."""
 
-import copy
 import threading
 import weakref
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import narwhals.stable.v2 as nw
-import numpy as np
-
 from sklearn_receval._evaluation.subject import SupportsRanking, unwrap
+from sklearn_receval._interactions.snapshots import is_unchanged, snapshot
 
 Results: TypeAlias = dict[str, float | Exception]
 
@@ -44,14 +41,15 @@ class _Memo:
         self, group: str, scores: Results, state: list[Any], data: list[Any]
     ) -> None:
         self.group, self.scores = group, scores
-        self.copies = copies = list(map(_copy, data))
+        self.copies = copies = list(map(snapshot, data))
+        # The copies go as soon as anything that they belong to does.
         self.references = [_reference(v, lambda _: copies.clear()) for v in state]
 
     def holds(self, state: list[Any], data: list[Any]) -> bool:
         return (
             len(state) == len(self.references)
             and all(r() is now for r, now in zip(self.references, state, strict=True))
-            and all(map(_unchanged, data, self.copies))
+            and all(map(is_unchanged, data, self.copies))
         )
 
 
@@ -73,21 +71,3 @@ def _reference(value: Any, on_death: Callable[[Any], None]) -> Callable[[], Any]
         return weakref.ref(value, on_death)
     except TypeError:
         return lambda: value
-
-
-def _copy(values: Any) -> Any:
-    """Return what shows later whether `values` were edited in place."""
-    if values is None or nw.dependencies.is_pyarrow_table(values):
-        return None
-    return copy.deepcopy(values) if hasattr(values, "equals") else _array(values).copy()
-
-
-def _unchanged(values: Any, before: Any) -> bool:
-    if isinstance(before, np.ndarray):
-        # By their bytes, under which NaN equals itself.
-        return bool(_array(values).tobytes() == before.tobytes())
-    return before is None or bool(values.equals(before))
-
-
-def _array(values: Any) -> Any:
-    return np.asarray(values, object if isinstance(values, list | tuple) else None)

@@ -3,12 +3,12 @@
 import inspect
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.model_selection import BaseCrossValidator
+from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import check_random_state
 
 from sklearn_receval._interactions.table import Table
@@ -79,6 +79,21 @@ class Splitter(BaseCrossValidator):  # type: ignore[misc]
             if (value := repr(getattr(self, name, None))) != repr(parameter.default)
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def list_folds(cv: Any, X: Any, y: Any) -> list[Fold]:
+    """Return the training and test rows of each fold."""
+    if isinstance(cv, type | str) or not (
+        hasattr(cv, "split") or isinstance(cv, Iterable)
+    ):
+        raise TypeError(
+            f"cv must be a splitter such as PerUserHoldout() or TemporalSplit(), or a "
+            f"list of (train, test) rows, got {cv!r}."
+        )
+    folds = [(np.asarray(a), np.asarray(b)) for a, b in check_cv(cv).split(X, y)]
+    if not folds:
+        raise ValueError("cv gave no folds. A generator is spent after one use.")
+    return folds
 
 
 def last_fold(cv: Any, X: Any, y: Any = None) -> Fold:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 
 def check_int(name: str, value: Any, *, low: int) -> int:
     """Return `value` if it is a whole number of at least `low`."""
@@ -35,6 +37,12 @@ def check_confidence(confidence: Any) -> float:
             f"confidence must lie between 0 and 1, as in 0.95, got {confidence!r}."
         )
     return float(confidence)
+
+
+def check_flag(name: str, value: Any) -> None:
+    """Raise unless `value` is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")
 
 
 def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None:

@@ -83,13 +83,13 @@ def test_closed_pipe_and_interrupt(receval, rows):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_interrupt_within_a_query():
-    files = pytest.importorskip("sklearn_receval._cli.files")
+    sql = pytest.importorskip("sklearn_receval._cli.sql")
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
     timer.start()
     try:
         with pytest.raises(KeyboardInterrupt):
-            files.query("SELECT max(hash(range)) FROM range(10000000000)")
+            sql.query("SELECT max(hash(range)) FROM range(10000000000)")
     finally:
         timer.cancel()
         signal.signal(signal.SIGINT, before)

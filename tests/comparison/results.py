@@ -3,7 +3,7 @@
 import numpy as np
 
 from sklearn_receval import Evaluation
-from sklearn_receval._evaluation.result import Findings
+from sklearn_receval._evaluation.findings import Findings
 from sklearn_receval.metrics._rows import PerUser
 
 

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
 from sklearn_receval._evaluation.subject import Model
-from sklearn_receval._interactions.columns import is_missing, read_numbers, to_numpy
 from sklearn_receval._interactions.features import Features
 from sklearn_receval._interactions.history import Interactions
-from sklearn_receval._interactions.ids import factorize, locate, union
+from sklearn_receval._interactions.ids import locate, union
+from sklearn_receval._interactions.sets import ItemSets
 from sklearn_receval._interactions.table import Role, Table
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._recommenders.coded_model import CodedModel
@@ -49,7 +48,7 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     return _LightFMModel(estimator, rows, users, items)
 
 
-def _cells(pairs: Any, values: Array) -> Any:
+def _cells(pairs: ItemSets, values: Array) -> Any:
     where = (pairs.rows.astype(np.int32), pairs.items.astype(np.int32))
     return sparse.coo_matrix((values.astype(np.float32), where), shape=pairs.shape)
 
@@ -68,10 +67,8 @@ class _Side:
         features = Features(table, like, role)
         ids = union(trained, features.ids, role)
         own = locate(trained, ids, role)
-        columns = [_encode(features.table, name) for name in features.names]
         identity = sparse.identity(len(ids), format="csc")[:, own]
-        described = sparse.hstack(columns, format="csr")[features.rows(ids)]
-        described.eliminate_zeros()
+        described = features.encoded(ids)
         learnt = np.flatnonzero(described[own].getnnz(axis=0))
         if not len(learnt):
             raise ValueError(
@@ -82,25 +79,6 @@ class _Side:
         scorable = matrix.getnnz(axis=1) > 0
         self.ids, self.matrix = ids[scorable], matrix[scorable]
         self.trained = matrix[own]
-
-
-def _encode(table: Table, name: Any) -> Any:
-    """Return numbers as one column and categories as indicators, plus an empty row."""
-    column, rows, is_category = table.column(name), np.arange(len(table)), False
-    if isinstance(column, nw.Series):
-        # As NumPy values, the nulls of a pyarrow dictionary would become a category.
-        rows = np.flatnonzero(~to_numpy(column.is_null()))
-        column, is_category = column[rows], column.dtype in (nw.Categorical, nw.Enum)
-    values = to_numpy(column)
-    present = ~is_missing(values) if values.dtype == object else values == values
-    rows, values = rows[present], values[present]
-    if is_category or any(isinstance(value, str) for value in values[:1]):
-        columns, values = factorize(values.astype(str))[0], np.ones(len(rows))
-    else:
-        columns = np.zeros(len(rows), dtype=np.intp)
-        values = read_numbers(values, table.describe(name)).astype(np.float64)
-    shape = (len(table) + 1, columns.max(initial=0) + 1)
-    return sparse.csr_matrix((values, (rows, columns)), shape=shape)
 
 
 class _LightFMModel(CodedModel):

@@ -1,0 +1,11 @@
+"""Wording for people."""
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that none acts on a terminal or a layout."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def count(number: int, noun: str) -> str:
+    """Write a number with its noun."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
