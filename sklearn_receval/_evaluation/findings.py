@@ -31,7 +31,7 @@ class Findings:
     users: Array
     tallies: dict[str, Array]
     columns: dict[str, PerUser | Pooled] = field(default_factory=dict)
-    #: Hashes of each user's "test rows", "targets" and "candidates", where they apply.
+    #: Hashes of each user's "targets", "candidates", "test rows" and their "weights".
     fingerprints: dict[str, Array] = field(default_factory=dict)
     #: The kind of candidates, if anything was ranked.
     candidates: Any = None

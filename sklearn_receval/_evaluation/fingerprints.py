@@ -25,12 +25,18 @@ def hash_targets(task: Task, hashes: Array) -> Array:
     return task.targets.total(hash_with(hashes[task.targets.items], task.values))
 
 
-def hash_rows(table: Table, rows: Rows) -> Array:
-    """Hash each user's test rows with their `y`."""
+def hash_rows(table: Table, rows: Rows) -> dict[str, Array]:
+    """Hash each user's test rows with their `y`, and those rows with their weights."""
     try:
-        hashes = hash_ids(table.items.ids)[table.items.codes]
+        items = hash_ids(table.items.ids)[table.items.codes]
     except ValueError:  # a bare estimator's table need not have items
-        hashes = np.zeros(len(table), dtype=np.uint64)
-    totals = np.zeros(rows.n_users, dtype=np.uint64)
-    np.add.at(totals, rows.user, hash_with(hashes, rows.y))
-    return totals
+        items = np.zeros(len(table), dtype=np.uint64)
+    hashes = hash_with(items, rows.y)
+    of_rows, of_weights = np.zeros((2, rows.n_users), dtype=np.uint64)
+    np.add.at(of_rows, rows.user, hashes)
+    if rows.weight is not None:
+        # Weights that differ by rounding hash alike, and a weight of 1 as none does.
+        mantissas, exponents = np.frexp(rows.weight)
+        weights = np.ldexp(mantissas.round(6), exponents)
+        np.add.at(of_weights, rows.user, hash_with(hashes, weights) * (weights != 1))
+    return {"test rows": of_rows, "weights": of_weights}

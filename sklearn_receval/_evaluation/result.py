@@ -188,8 +188,11 @@ class Evaluation:
                     f"{list(other.columns)} on {other.candidates}. Evaluate every part "
                     "with the same metrics and candidates."
                 )
-        shared = set.intersection(*(set(part.fingerprints) for part in findings))
-        prints = {name: first.fingerprints[name] for name in shared}
+        prints = {
+            name: hashes
+            for name, hashes in first.fingerprints.items()
+            if all(name in part.fingerprints for part in findings)
+        }
         joined = Findings.stack([replace(first, fingerprints=prints), *findings[1:]])
         users = code_ids(joined.users, "users")
         if (twice := users.repeated_id()) is not None:

@@ -182,7 +182,7 @@ class Run:
         if not self.ranks:
             self.found.tallies["scored_users"] = self.included
         if self.fingerprints:
-            self.found.fingerprints["test rows"] = hash_rows(table, rows)
+            self.found.fingerprints |= hash_rows(table, rows)
 
     def finish(self, library: str | None = None) -> Evaluation:
         """Return the findings, after a last look at whether they mean anything."""

@@ -5,7 +5,14 @@ import narwhals as nw
 import numpy as np
 import pytest
 
-from sklearn_receval import OnePlusRandom, compare, evaluate_lists, evaluate_scores
+from sklearn_receval import (
+    OnePlusRandom,
+    compare,
+    evaluate,
+    evaluate_lists,
+    evaluate_scores,
+)
+from sklearn_receval.baselines import Bias
 from tests.comparison.results import result
 
 RNG = np.random.default_rng(0)
@@ -132,6 +139,23 @@ def test_results_on_other_data_are_refused(options, message):
     options = {"metrics": "ndcg@5"} | options
     with pytest.raises(ValueError, match=message):
         compare({"a": scored(metrics=options["metrics"]), "b": scored(**options)})
+
+
+def test_row_weights_must_match_within_each_user():
+    X, y = np.array([[1, 1], [1, 2], [2, 1], [2, 2]]), np.array([5, 1, 4, 2])
+    model = Bias().fit(X, y)
+
+    def rated(weights, rows=slice(None)):
+        return evaluate(model, X[rows], y[rows], metrics="mae", sample_weight=weights)
+
+    with pytest.raises(ValueError, match="different weights for 1 of 2 users"):
+        compare({"a": rated([1, 3, 1, 1]), "b": rated([3, 1, 1, 1])})
+    for a, b in [
+        (rated(None), rated(np.ones(4))),
+        (rated([0.3, 1, 1, 1]), rated([0.1 + 0.2, 1, 1, 1])),
+        (rated([1, 2, 3, 4]), rated([4, 3, 2, 1], rows=slice(None, None, -1))),
+    ]:
+        assert compare({"a": a, "b": b}).p_value("mae", "a", "b") == 1
 
 
 def test_lists_compare_with_whole_catalogue_results_and_hide_no_mismatch():
