@@ -1,6 +1,6 @@
 """The ``receval`` command.
 
-Only this module, `options` and `messages` may be imported without the cli extra.
+Only this module, `options`, `messages` and `names` work without the cli extra.
 """
 
 import importlib
@@ -42,7 +42,9 @@ def _run(argv: Sequence[str]) -> None:
         return
     args = make_parser().parse_args(argv)
     needed = ["duckdb", "pyarrow", "tqdm"]
-    for module in needed + ["matplotlib"] * bool(getattr(args, "report", None)):
+    if getattr(args, "report", None):
+        needed.append("matplotlib")
+    for module in needed:
         import_extra(module, extra="cli")
     with warnings.catch_warnings():
         warnings.showwarning = lambda w, *_: warn(explain(w))

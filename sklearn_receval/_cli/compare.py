@@ -84,7 +84,7 @@ def _choose_metrics(args: Namespace) -> tuple[list[str], list[str]]:
     ranks = args.models != ["mean"]
     predicts = bool(set(args.models or known) & set(PREDICTORS))
     if not args.metrics:
-        return _RANKING_METRICS * ranks, _RATING_METRICS * predicts
+        return _RANKING_METRICS if ranks else [], _RATING_METRICS if predicts else []
     rating = [s.key for s in parse_specs(args.metrics) if s.metric.name in _ERRORS]
     ranking = [key for key in args.metrics if key not in rating]
     if rating and not predicts:
@@ -141,10 +141,9 @@ def _without_cold_users(
     ranked: Comparison, split: Split, args: Namespace
 ) -> list[Leaderboard]:
     """Compare on users with a history, if cold ones would hide what models learn."""
-    share = measuring.total(ranked, "cold_users") / measuring.total(
-        ranked, "test_users"
-    )
-    if args.cold_users == "drop" or share < _MANY_COLD:
+    n_cold = measuring.total(ranked, "cold_users")
+    n_users = measuring.total(ranked, "test_users")
+    if args.cold_users == "drop" or n_cold / n_users < _MANY_COLD:
         return []
     users = split.data.columns["user"]
     warm = set(users.unique().to_pylist())

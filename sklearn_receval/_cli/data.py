@@ -64,7 +64,8 @@ class Data:
         roles = ", ".join(
             f"{r} = {layout.label(layout.roles[r])}" for r in self.columns
         )
-        line = f"Columns{' taken by position' * bool(layout.assumed)}: {roles}"
+        heading = "Columns taken by position" if layout.assumed else "Columns"
+        line = f"{heading}: {roles}"
         if layout.unused:
             line += f"; not used: {', '.join(map(layout.label, layout.unused))}"
         times = [f"Times {period(*facts['times'])}."] if "times" in facts else []

@@ -27,6 +27,7 @@ _UNREADABLE = {".zip", ".xz", ".7z", ".tar", ".tgz", ".xls", ".xlsx", ".ods"}
 # Left to itself, DuckDB drops rows that start with # and strips apostrophes.
 _DIALECT = """quote='"', escape='"', comment='', hive_partitioning=false"""
 _NEWLINES = {r"\r\n": "\r\n", r"\r": "\r"}
+# A separator that no text holds, so that each line is one field.
 _WHOLE_LINE = "\x01"
 
 
@@ -74,6 +75,7 @@ class File:
 def _quote(values: Any, separator: str) -> Any:
     """Quote only what must be; DuckDB's writer adds more, and may cut `::` short."""
     whole, first, last = map(re.escape, (separator, separator[0], separator[-1]))
+    # Part of a long separator at a value's edge would join the separator next to it.
     special = pc.match_substring_regex(values, f'^$|["\\r\\n]|{whole}|^{last}|{first}$')
     if not pc.any(special).as_py():
         return values
@@ -107,8 +109,10 @@ def read_file(path: Path, args: Namespace) -> File:
             if form == "csv":
                 separator = args.sep or ("::" if kind == ".dat" else None)
                 file = _read_csv(path, plain, separator, args.skip)
+            elif form == "jsonl":
+                file = _read_jsonl(path, plain)
             else:
-                file = (_read_jsonl if form == "jsonl" else _read_trec)(path, plain)
+                file = _read_trec(path, plain)
     except (duckdb.Error, pa.ArrowException, OSError) as error:
         if getattr(error, "filename", None):
             raise

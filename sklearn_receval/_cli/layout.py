@@ -82,10 +82,11 @@ def find_layout(
             _find_by_name(layout, role)
     for role in ("user", "item"):
         if role not in layout.roles:
+            flag = f"--list-{role}" if "rank" in keys else f"--{role}"
             raise UsageError(
                 f"{file.path} has no {role} column among {_columns(layout)}. Each row "
                 f"needs a user and an item; if a column holds the {role}s, name it "
-                f"with --{'list-' * ('rank' in keys)}{role}."
+                f"with {flag}."
             )
     if layout.header is not None:
         _check_one_header(layout)
@@ -205,9 +206,8 @@ def _resolve(layout: Layout, role: str, key: str) -> int:
         return int(key) - 1
     names = layout.names or []
     exact = [n for n, name in enumerate(names) if name == key]
-    matches = exact or [
-        n for n, name in enumerate(names) if _plain(name) == _plain(key)
-    ]
+    alike = [n for n, name in enumerate(names) if _plain(name) == _plain(key)]
+    matches = exact or alike
     if len(matches) == 1:
         return matches[0]
     raise UsageError(
@@ -258,8 +258,8 @@ def _assume_positions(
         if usual.get(role) in layout.unused:
             layout.roles[role] = usual[role]
             layout.assumed.append(role)
-    silent = all(role in open_roles for role in _MOVIELENS)
-    if silent and layout.unused and file.format == "csv":
+    no_flags = all(role in open_roles for role in _MOVIELENS)
+    if no_flags and layout.unused and file.format == "csv":
         raise UsageError(
             f"{file.path} has {width} columns and no header. Say what they hold, as in "
             "--user 1 --item 2 --rating 3 (or --time 3)."

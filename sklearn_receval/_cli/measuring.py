@@ -59,9 +59,8 @@ def choose_rules(
             "with --rating."
         )
     which = "rated above 0" if threshold is None else f"rated {threshold:g} or more"
-    lines = [
-        f"The targets are {f'the test items {which}' if rated else 'all test items'}."
-    ]
+    targets = f"the test items {which}" if rated else "all test items"
+    lines = [f"The targets are {targets}."]
     exclude = args.exclude_seen
     if folds is None:
         lines.append("Without --train, no item counts as seen and no user as cold.")
@@ -79,12 +78,17 @@ def choose_rules(
 
 
 def _seen_share(train: Any, test: Any, threshold: float | None) -> float:
-    rated = "rating" in test.column_names
-    wanted = "rating > 0" if threshold is None else "rating >= ?"
+    if threshold is not None:
+        wanted, parameters = "rating >= ?", [threshold]
+    else:
+        wanted, parameters = (
+            "rating > 0" if "rating" in test.column_names else "true",
+            [],
+        )
     share = query(
         "SELECT avg(((user, item) IN (SELECT (user, item) FROM train))::INT) FROM "
-        f"(SELECT DISTINCT user, item FROM test WHERE {wanted if rated else 'true'})",
-        *[threshold] * (threshold is not None),
+        f"(SELECT DISTINCT user, item FROM test WHERE {wanted})",
+        *parameters,
         train=train,
         test=test,
     )
@@ -100,10 +104,11 @@ def total(comparison: Comparison, counted: str, name: str | None = None) -> int:
 def describe_counts(comparison: Comparison, args: Namespace) -> list[str]:
     """Say who and what was scored, and warn where that is not most of the data."""
     users, targets = total(comparison, "test_users"), total(comparison, "targets")
-    several = len(next(iter(comparison.evaluations.values()))) > 1
+    n_folds = len(next(iter(comparison.evaluations.values())))
+    per_fold = ", counted once per fold" if n_folds > 1 else ""
     lines = [
         f"Scored {total(comparison, 'scored_users'):,} of {count(users, 'test user')} "
-        f"on {count(targets, 'target')}{', counted once per fold' * several}."
+        f"on {count(targets, 'target')}{per_fold}."
     ]
 
     def add(part: int, whole: int, text: str) -> None:

@@ -23,8 +23,9 @@ def run(args: Namespace) -> None:
     split = make_split(data, args)
     writers = {}
     for number, fold in enumerate(split.folds, start=1):
+        suffix = f"-{number}" if len(split.folds) > 1 else ""
         for side, rows in zip(("train", "test"), fold, strict=True):
-            name = side + f"-{number}" * (len(split.folds) > 1) + ending(args.file)
+            name = side + suffix + ending(args.file)
             check_target(args.out / name, [args.file], force=args.force)
             writers[name] = partial(_write, data.layout, rows)
     save(args.out, writers)

@@ -45,8 +45,11 @@ class Split:
         folds = []
         for train, test in self.folds:
             left_out = len(self.data.layout.rows) - len(train) - len(test)
-            facts = {"train_rows": len(train), "test_rows": len(test)}
-            fold: dict[str, Any] = facts | {"left_out_rows": left_out}
+            fold: dict[str, Any] = {
+                "train_rows": len(train),
+                "test_rows": len(test),
+                "left_out_rows": left_out,
+            }
             if self.name == "temporal":
                 fold["test_times"] = extent(self.data.columns["time"].take(test))
             folds.append(fold)
@@ -56,7 +59,7 @@ class Split:
         """Say what is tested."""
         lines = [f"{self.name}: {_TESTED[self.name]}."]
         for number, fold in enumerate(self.summary()["folds"], start=1):
-            line = f"Fold {number}: " * (len(self.folds) > 1)
+            line = f"Fold {number}: " if len(self.folds) > 1 else ""
             line += f"{count(fold['train_rows'], 'row')} for training, "
             line += f"{fold['test_rows']:,} for testing"
             if "test_times" in fold:

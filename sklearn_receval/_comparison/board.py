@@ -108,12 +108,14 @@ def _cell(cell: Cell, style: _Style) -> str:
         text = style.best.format(text)
     if not math.isnan(cell.reach):
         text += style.reach.format(f"{abs(cell.reach):.4f}")
-    return text + style.mark.format(cell.mark) * bool(cell.mark)
+    return text + style.mark.format(cell.mark) if cell.mark else text
 
 
 def _width(text: str) -> int:
     spacing = (c for c in text if not unicodedata.combining(c))
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
+    return sum(
+        2 if unicodedata.east_asian_width(c) in ("W", "F") else 1 for c in spacing
+    )
 
 
 def _align(grid: list[list[str]]) -> list[list[str]]:

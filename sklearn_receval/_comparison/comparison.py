@@ -132,7 +132,8 @@ class Comparison:
         check_name(b, names)
         if a == b:
             raise ValueError(f"A test needs two different models, got {a!r} twice.")
-        key = spec, (of_baseline := self.baseline in (a, b))
+        of_baseline = self.baseline in (a, b)
+        key = spec, of_baseline
         if key not in self._p_values:
             pairs = self._testing.family(names) if of_baseline else all_pairs(names)
             figures = {name: self._ratios(spec, name) for name in names}
@@ -236,9 +237,10 @@ class Comparison:
             return Cell(figure, np.nan, "", best)
         if baseline is None:
             mark = _spans([self._beats(spec, name, other) for other in names])
+        elif self._beats(spec, name, baseline):
+            mark = "+"
         else:
-            mark = "+" * self._beats(spec, name, baseline)
-            mark += "-" * self._beats(spec, baseline, name)
+            mark = "-" if self._beats(spec, baseline, name) else ""
         return Cell(figure, self.interval(spec, name)[1] - figure, mark, best)
 
     def _board(self) -> Board:

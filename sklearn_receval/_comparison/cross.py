@@ -105,15 +105,16 @@ def cross_compare(
     check_flag("progress", progress)
     specs, checked = parse_specs(metrics), Protocol.read(protocol)
     check_specs(specs, checked)
+    # Within a fit, ranking takes the threads that joblib leaves to BLAS, unless asked
+    # to stay on one.
+    checked = replace(checked, n_jobs=1 if n_jobs == 1 else None)
     table = Table(X).check_not_empty()
     job = _Job(
         native(table),
         read_y(y, len(table)),
         read_weights(sample_weight, len(table)),
         specs,
-        replace(
-            checked, given=_seeded(checked.given), n_jobs=1 if n_jobs == 1 else None
-        ),
+        replace(checked, given=_seeded(checked.given)),
         get_config(),
     )
     folds = list_folds(cv, X, y)
@@ -179,9 +180,8 @@ class _Job:
 
 def _seeded(given: Any) -> Any:
     """Make a splitter reveal the same rows to every model."""
-    if not isinstance(seed := getattr(given, "random_state", 0), Integral) and hasattr(
-        given, "get_n_splits"
-    ):
+    seed = getattr(given, "random_state", 0)
+    if hasattr(given, "get_n_splits") and not isinstance(seed, Integral):
         given = copy.copy(given)
         given.random_state = draw_seed(seed) % 2**32
     return given

@@ -58,5 +58,5 @@ def repeat(heard: Iterable[tuple[str, Iterable[Warned]]]) -> None:
         for warning in warned:
             places.setdefault(warning, []).append(place)
     for warning, (first, *others) in places.items():
-        more = f", and {len(others)} more" * bool(others)
+        more = f", and {len(others)} more" if others else ""
         warnings.warn_explicit(f"{warning.text} (From {first}{more}.)", *warning[1:])

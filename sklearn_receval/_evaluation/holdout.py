@@ -93,7 +93,8 @@ class TableHoldout(Holdout):
     def items(self) -> Coded:
         """Each row's item."""
         if self.rows_are_items:
-            return Coded(*[np.arange(len(self.table))] * 2)
+            rows = np.arange(len(self.table))
+            return Coded(rows, rows)
         return self.table.items
 
 

@@ -1,6 +1,6 @@
 """Evaluate ready lists."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Set, Sized
 from itertools import chain
 from typing import Any
 
@@ -61,7 +61,7 @@ def evaluate_lists(
     sample_weight : array-like of shape (n_rows,), default=None
         The rows' weights. A user weighs the mean of their rows.
     **protocol
-        As in `evaluate`, but for `candidates` and `given`.
+        As in `evaluate`, except `candidates` and `given`.
 
     Returns
     -------
@@ -110,9 +110,7 @@ def evaluate_lists(
 
 def _read_mapping(lists: Mapping[Any, Any]) -> tuple[Coded, Coded, Array]:
     for kind in set(map(type, lists.values())):
-        if issubclass(kind, str | bytes | Set | Mapping) or not hasattr(
-            kind, "__len__"
-        ):
+        if issubclass(kind, str | bytes | Set | Mapping) or not issubclass(kind, Sized):
             raise TypeError(
                 f"Each user's recommendations must be a list of items, best first, got "
                 f"a {kind.__name__}. For scores, pass a table with a score column."

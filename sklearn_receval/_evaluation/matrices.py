@@ -50,7 +50,7 @@ def evaluate_scores(
     sample_weight : array-like of shape (n_users,), default=None
         The users' weights.
     **protocol
-        As in `evaluate`, but for `given` and the column names. Ids are row and column
+        As in `evaluate`, except `given` and the column names. Ids are row and column
         numbers, and `item_features` is a matrix with one row per item.
 
     Returns

@@ -165,6 +165,14 @@ class Evaluation:
         -------
         Evaluation
             What one evaluation of all the users would have given.
+
+        Examples
+        --------
+        >>> from sklearn_receval import Evaluation, evaluate_lists
+        >>> first = evaluate_lists({"u1": ["a"]}, [("u1", "a")], metrics="mrr")
+        >>> second = evaluate_lists({"u2": ["b", "a"]}, [("u2", "a")], metrics="mrr")
+        >>> Evaluation.concat([first, second]).scores
+        {'mrr': 0.75}
         """
         findings = []
         for part in parts:
@@ -179,10 +187,8 @@ class Evaluation:
         first = findings[0]
         for other in findings[1:]:
             check_same_type(other.users, first.users, "user")
-            if (other.columns.keys(), other.candidates) != (
-                first.columns.keys(),
-                first.candidates,
-            ):
+            same_metrics = other.columns.keys() == first.columns.keys()
+            if not same_metrics or other.candidates != first.candidates:
                 raise ValueError(
                     f"Can't join {list(first.columns)} on {first.candidates} with "
                     f"{list(other.columns)} on {other.candidates}. Evaluate every part "

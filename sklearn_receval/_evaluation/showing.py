@@ -76,7 +76,7 @@ class Showing:
             "personalization": True,
         }
         if not known.get(name, trained):
-            features = " or item_features=" * (name == "diversity")
+            features = " or item_features=" if name == "diversity" else ""
             raise ValueError(
                 f"{spec.key} needs the training interactions. Pass train={features}, "
                 "or wrap a bare estimator in RecommenderAdapter."

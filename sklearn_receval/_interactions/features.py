@@ -71,7 +71,10 @@ class Features:
 
 
 def _encode(table: Table, name: Any) -> Any:
-    """Return numbers as one column and categories as indicators, plus an empty row."""
+    """Return numbers as one column, or categories as indicators.
+
+    An empty last row serves the ids that the table lacks.
+    """
     column, rows, is_category = table.column(name), np.arange(len(table)), False
     if isinstance(column, nw.Series):
         # As NumPy values, the nulls of a pyarrow dictionary would become a category.

@@ -174,7 +174,7 @@ def _normalize(values: Array, name: str) -> Array:
         if all(issubclass(kind, Real) for kind in types):
             if not all(issubclass(kind, Integral) for kind in types):
                 floats = [value for value in listed if not isinstance(value, Integral)]
-                _normalize(np.array(floats), name)
+                _normalize(np.array(floats), name)  # raises unless they are exact
             whole = listed if types == {int} else list(map(int, listed))
             try:
                 return np.array(whole, dtype=np.int64)

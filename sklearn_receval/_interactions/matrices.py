@@ -58,10 +58,8 @@ def _non_zero(matrix: Any) -> tuple[ItemSets, Array]:
         (found,) = xp.nonzero(block != 0)
         cells.append(to_host(found) + rows.start * n_items)
         values.append(to_host(block[found]))
-    rows_and_items = np.divmod(np.concatenate(cells), max(n_items, 1))
-    return ItemSets.from_sorted(*rows_and_items, (n_rows, n_items)), np.concatenate(
-        values
-    )
+    users, items = np.divmod(np.concatenate(cells), max(n_items, 1))
+    return ItemSets.from_sorted(users, items, (n_rows, n_items)), np.concatenate(values)
 
 
 def from_sparse(matrix: Any) -> tuple[Ints, Floats]:

@@ -153,14 +153,14 @@ class Table:
             )
         for other in ("user", "item", "time"):
             key = self.keys[f"{other}_col"]
-            if other != role and key is not None and self._names(key, name):
+            if other != role and key is not None and self._points_to(key, name):
                 raise ValueError(
                     f"{self.describe(name)} can't be both the {role} and the {other} "
                     f"column. Set {role}_col= and {other}_col= to different columns."
                 )
         return name
 
-    def _names(self, key: str | int, name: Any) -> bool:
+    def _points_to(self, key: str | int, name: Any) -> bool:
         return bool(key == (name if isinstance(key, str) else self.names.index(name)))
 
 

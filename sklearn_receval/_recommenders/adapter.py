@@ -139,9 +139,8 @@ class RecommenderAdapter(Recommender):
         """
         estimator = params.pop("estimator", self.estimator)
         if fit_params := _pop_nested(params, "fit_params__"):
-            params["fit_params"] = (
-                params.get("fit_params", self.fit_params) or {}
-            ) | fit_params
+            earlier = params.get("fit_params", self.fit_params) or {}
+            params["fit_params"] = earlier | fit_params
         if keywords := _pop_nested(params, "estimator__"):
             estimator = with_params(estimator, keywords)
         super().set_params(estimator=estimator, **params)

@@ -80,11 +80,8 @@ class HistoryModel(CodedModel):
     ) -> None:
         super().__init__(data.rows)
         self.items = self.items if items is None else items
-        self.rows, self.repeats, self.score_history = (
-            data.rows,
-            data.repeats,
-            score_history,
-        )
+        self.rows, self.repeats = data.rows, data.repeats
+        self.score_history = score_history
         self.matrix = self.rows.matrix(self.repeats, self.items)
 
     def known_scores(self, users: Ints) -> Scores:

@@ -52,12 +52,15 @@ def with_params(estimator: Any, keywords: dict[str, Any]) -> Any:
 def _refuse_fit_params(estimator: Any, unknown: Set[str]) -> None:
     """Point out a keyword that belongs to `fit`, not to the constructor."""
     model = estimator.func if isinstance(estimator, partial) else estimator
-    if unknown and inspect.isroutine(fit := getattr(model, "fit", None)):
-        for name in sorted(unknown & inspect.signature(fit).parameters.keys()):
-            raise ValueError(
-                f"{name!r} is an argument of the wrapped model's fit, not of its "
-                f"constructor. Write fit_params__{name} instead of estimator__{name}."
-            )
+    fit = getattr(model, "fit", None)
+    if not unknown or not inspect.isroutine(fit):
+        return
+    if misplaced := unknown & inspect.signature(fit).parameters.keys():
+        name = min(misplaced)
+        raise ValueError(
+            f"{name!r} is an argument of the wrapped model's fit, not of its "
+            f"constructor. Write fit_params__{name} instead of estimator__{name}."
+        )
 
 
 def _rebind(estimator: Any, keywords: dict[str, Any]) -> Any:
@@ -76,7 +79,8 @@ def _rebind(estimator: Any, keywords: dict[str, Any]) -> Any:
     if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
         unknown = keywords.keys() - parameters.keys()
         _refuse_fit_params(estimator, unknown)
-        for keyword in sorted(unknown):
+        if unknown:
+            keyword = min(unknown)
             raise ValueError(
                 f"Invalid parameter {keyword!r} for the wrapped model; it takes "
                 f"{list(parameters)}.{suggest(keyword, parameters)}"

@@ -117,10 +117,8 @@ def make_scorers(metrics: Iterable[Any], **protocol: Any) -> dict[str, Scorer]:
     group = ScorerGroup(
         parse_specs(map(_parse_signed, listed)), Protocol.read(protocol)
     )
-    return {
-        scorer.__name__: scorer
-        for scorer in (Scorer(spec, group) for spec in group.specs)
-    }
+    scorers = (Scorer(spec, group) for spec in group.specs)
+    return {scorer.__name__: scorer for scorer in scorers}
 
 
 def _parse_signed(spec: Any) -> Spec:

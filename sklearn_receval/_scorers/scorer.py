@@ -23,9 +23,10 @@ class ScorerGroup:
         check_specs(specs, protocol)
         self.specs, self.protocol, self.id = specs, protocol, uuid.uuid4().hex
 
-    def evaluate(self, *inputs: Any) -> dict[str, float | Exception]:
+    def evaluate(
+        self, estimator: Any, X: Any, y: Any, weights: Any
+    ) -> dict[str, float | Exception]:
         """Return each spec's figure, or why it is no use as a score."""
-        estimator, X, y, weights = inputs
         run = run_estimator(
             estimator, X, y, weights, self.specs, self.protocol, scorer=True
         )
@@ -41,7 +42,7 @@ class Scorer:
         self._spec, self._group, self._weighted = spec, group, weighted
         self._negated = not spec.metric.greater_is_better
         self._weight_request: bool | str | None = None
-        self.__name__ = "neg_" * self._negated + spec.key
+        self.__name__ = f"neg_{spec.key}" if self._negated else spec.key
 
     def __call__(
         self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None

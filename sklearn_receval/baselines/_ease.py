@@ -21,8 +21,8 @@ from sklearn_receval.baselines._rounding import snap
 class EASE(Recommender):
     """Predict each item from the others by ridge regression (Steck, 2019).
 
-    It needs 8 bytes for each pair of items, and refuses to start if the machine's
-    memory can't hold them.
+    It needs about 10 bytes for each pair of items, and refuses to start if the
+    machine's memory can't hold them.
 
     Parameters
     ----------

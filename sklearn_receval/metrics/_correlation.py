@@ -92,10 +92,8 @@ def _correlate_block(
 ) -> Floats:
     own = order[bounds[users.start] : bounds[users.stop]]
     sizes = np.diff(bounds[users.start : users.stop + 1])
-    true, predicted = (
-        _standing(sizes, rows.y[own]),
-        _standing(sizes, rows.prediction[own]),
-    )
+    true = _standing(sizes, rows.y[own])
+    predicted = _standing(sizes, rows.prediction[own])
     covariance, true_variance, predicted_variance = moments(sizes, true, predicted)
     scale = np.sqrt(true_variance.astype(np.float64) * predicted_variance)
     values = np.divide(covariance, scale, np.zeros(len(sizes)), where=scale > 0)

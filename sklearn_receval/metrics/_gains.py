@@ -47,10 +47,8 @@ def _ideal(
     placements: Placements, gain: Curve, discount: Curve, k: int | None
 ) -> Floats:
     """Return each user's total with all targets on top, by falling value."""
-    values, counts = (
-        placements.value,
-        placements.n_targets.clip(max=k or len(placements.value)),
-    )
+    values = placements.value
+    counts = placements.n_targets.clip(max=k or len(values))
     discounts = discount(np.arange(1.0, counts.max(initial=0) + 1))
     if (values == values[:1]).all():
         totals: Floats = np.append(0, np.cumsum(gain(values[:1]) * discounts))
@@ -65,10 +63,8 @@ def _ideal(
 def _share_of_ideal(
     placements: Placements, gain: Curve, discount: Curve, k: int | None
 ) -> Floats:
-    total, best = (
-        _total(placements, gain, discount, k),
-        _ideal(placements, gain, discount, k),
-    )
+    total = _total(placements, gain, discount, k)
+    best = _ideal(placements, gain, discount, k)
     share: Floats = np.divide(total, best, out=np.zeros_like(total), where=best > 0)
     return share.clip(max=1)
 

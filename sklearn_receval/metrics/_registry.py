@@ -47,9 +47,10 @@ class Metric:
         options = {n: p for n, p in self.parameters.items() if n != "k"}
         if name not in options:
             known = [*options, *(["targets"] if self.reads == "placements" else [])]
+            cutoff = " A cutoff is written @k." if name == "k" else ""
             raise ValueError(
                 f"{self.name} has no option {name!r}; its options are {known}."
-                + (suggest(name, known) or " A cutoff is written @k." * (name == "k"))
+                + (suggest(name, known) or cutoff)
             )
         option, label = options[name], f"The option {name} of {self.name}"
         if get_origin(option.annotation) is Literal:

@@ -83,7 +83,9 @@ def make_spec(function: MetricFunction, k: Any = None, /, **options: Any) -> Spe
     """Check the cutoff and the options of one of our metric functions."""
     metric = Spec("", function).metric
     written = ", ".join(f"{name}={value}" for name, value in options.items())
-    key = metric.name + f"({written})" * bool(options) + f"@{k}" * (k is not None)
+    key = f"{metric.name}({written})" if options else metric.name
+    if k is not None:
+        key += f"@{k}"
     targets = options.pop("targets", "all") if metric.reads == "placements" else "all"
     check_choice(
         f"The option targets of {metric.name}", targets, ("all", "repeat", "new")

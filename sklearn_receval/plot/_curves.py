@@ -46,7 +46,7 @@ class _CurveDisplay(LineDisplay):
         Parameters
         ----------
         estimator, X, y, **protocol
-            As in `sklearn_receval.evaluate`, but for sampled negatives and weights.
+            As in `sklearn_receval.evaluate`, except sampled negatives and weights.
         max_k : int, default=None
             The longest list; by default all candidates.
         name, ax

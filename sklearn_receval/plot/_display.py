@@ -60,7 +60,7 @@ class LineDisplay(Display, ABC):
 def literal(name: Any) -> str:
     """Keep matplotlib from reading ``$`` as a formula, or hiding a leading ``_``."""
     text = printable(str(name)).replace("$", r"\$")
-    return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text
+    return "\N{ZERO WIDTH SPACE}" + text if text.startswith("_") else text
 
 
 def name_of(estimator: Any, name: str | None) -> str:

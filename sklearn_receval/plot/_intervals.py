@@ -202,7 +202,9 @@ def _draw_points(
 
 
 def _label(ax: Any, comparison: Comparison, spec: str, rows: list[str]) -> None:
-    title = literal(spec) + " (lower is better)" * (comparison._sign(spec) < 0)
+    title = literal(spec)
+    if comparison._sign(spec) < 0:
+        title += " (lower is better)"
     if comparison._has_interval(spec):
         title += f", with {100 * comparison.confidence:g}% confidence intervals"
     ax.set_yticks(range(len(rows)), rows)

@@ -68,9 +68,9 @@ class _Factorization(CodedModel):
         folded = copy.copy(self)
         folded.rows = self.rows + given.rows
         folded.users = folded.rows.users.ids
-        folded.user_factors = self.user_factors[
-            locate(folded.users, self.users, "user")
-        ]
+        # A new user gets any row for now: all of them are solved for below.
+        trained = locate(folded.users, self.users, "user")
+        folded.user_factors = self.user_factors[trained]
         changed = locate(given.rows.users.ids, folded.users, "user")
         history = folded.rows.matrix(self.repeats, self.items)[changed]
         with threadpool_limits(1, "blas"):

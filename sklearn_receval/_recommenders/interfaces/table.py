@@ -57,7 +57,7 @@ def _needs_y(estimator: Any) -> bool:
     return (
         hasattr(estimator, "get_params")
         and hasattr(estimator, "__sklearn_tags__")
-        and (get_tags(estimator).target_tags.required)
+        and get_tags(estimator).target_tags.required
     )
 
 
@@ -71,6 +71,7 @@ def _weight_parameter(estimator: Any) -> str | None:
                 "fit", ["sample_weight"]
             )
             return "sample_weight" if wanted or _weight_parameter(last) else None
-        return (inner := _weight_parameter(last)) and f"{name}__{inner}"
+        inner = _weight_parameter(last)
+        return None if inner is None else f"{name}__{inner}"
     takes = "sample_weight" in inspect.signature(estimator.fit).parameters
     return "sample_weight" if takes else None
