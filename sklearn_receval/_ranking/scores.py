@@ -95,10 +95,11 @@ class MatrixScores(Scores):
     """Scores that the user holds in one array, sparse matrix or tensor."""
 
     def __init__(self, matrix: Any, name: str) -> None:
-        matrix = (
-            sparse.csr_array(matrix) if sparse.issparse(matrix) else as_array(matrix)
+        matrix = matrix if sparse.issparse(matrix) else as_array(matrix)
+        matrix = check_matrix(
+            matrix.reshape(1, -1) if matrix.ndim == 1 else matrix, name
         )
-        self.matrix = check_matrix(matrix[None] if matrix.ndim == 1 else matrix, name)
+        self.matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix
         self.shape = tuple(self.matrix.shape)
         self.n_items = self.shape[1]
         self.block_cells = 2 * CACHED_CELLS  # usually of single precision
