@@ -28,11 +28,6 @@ class Coded(NamedTuple):
     codes: Ints
     ids: Array
 
-    def take(self, rows: Array) -> "Coded":
-        """Keep some rows, and only the ids that they use."""
-        codes, used = factorize(self.codes[rows])
-        return Coded(codes, self.ids[used])
-
     def repeated_id(self) -> int | str | None:
         """Return the id with the most rows, or None if each has only one."""
         if len(self.ids) == len(self.codes):
