@@ -124,5 +124,6 @@ def describe_counts(comparison: Comparison, args: Namespace) -> list[str]:
     add(total(comparison, "unreachable_targets"), targets, new)
     for name in comparison.evaluations:
         unlisted = total(comparison, "users_without_list", name)
-        add(unlisted, users, f"test users have no list from {name}, and score 0.")
+        text = f"test users have no list from {name} (or only seen items in it)"
+        add(unlisted, users, f"{text}; those with a target score 0.")
     return lines

@@ -28,6 +28,7 @@ _WORDS = {
     "ItemKNN": "itemknn",
     "PureSVD": "puresvd",
     "ColdUserSplit": "--split cold-user",
+    "cv=": "",
     "min_train=": "",
     "Lower it, or use": "Use",
     " or min_train": "",

@@ -9,7 +9,6 @@ from typing import Any
 
 from joblib import Parallel, delayed
 from sklearn import clone, config_context, get_config
-from sklearn.utils.validation import has_fit_parameter
 
 from sklearn_receval._comparison.comparison import Comparison
 from sklearn_receval._comparison.paired import Testing
@@ -22,11 +21,12 @@ from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._interactions.columns import read_weights, read_y
 from sklearn_receval._interactions.frames import library, native
 from sklearn_receval._interactions.table import Table
-from sklearn_receval._splitters.base import Fold, draw_seed, list_folds
+from sklearn_receval._splitters.base import Fold, draw_seed, list_folds, with_settings
 from sklearn_receval._utils.checks import check_flag
 from sklearn_receval._utils.parallel import check_n_jobs
 from sklearn_receval._utils.progress import track
 from sklearn_receval._utils.typing import Array, Ints
+from sklearn_receval._utils.weights import weight_parameter
 from sklearn_receval.metrics._spec import Spec, parse_specs
 
 
@@ -98,6 +98,11 @@ def cross_compare(
                 f"{name!r} must be an estimator instance, such as Popular(), got "
                 f"{estimator!r:.60}. Results of evaluate go to compare."
             )
+        if not hasattr(estimator, "get_params"):
+            raise TypeError(
+                f"{name!r} is not a scikit-learn estimator. Wrap it in "
+                "RecommenderAdapter."
+            )
     testing = Testing.read(
         estimators, baseline, test, correction, confidence, n_resamples, random_state
     )
@@ -117,7 +122,7 @@ def cross_compare(
         replace(checked, given=_seeded(checked.given)),
         get_config(),
     )
-    folds = list_folds(cv, X, y)
+    folds = list_folds(with_settings(cv, checked.keys), X, y)
 
     places = {
         (name, number): f"{name!r} in fold {number + 1}"
@@ -164,9 +169,10 @@ class _Job:
             raise
 
     def _evaluate(self, estimator: Any, train: Ints, test: Ints) -> Evaluation:
+        estimator = with_settings(estimator, self.protocol.keys)
         X, y, weights = self._take(train)
-        if weights is not None and has_fit_parameter(estimator, "sample_weight"):
-            estimator.fit(X, y, sample_weight=weights)
+        if weights is not None and (name := weight_parameter(estimator)):
+            estimator.fit(X, y, **{name: weights})
         else:
             estimator.fit(X, y)
         X, y, weights = self._take(test)

@@ -228,7 +228,7 @@ def score_slates(
     for pairs in slates:
         bounds = np.searchsorted(pairs.rows, np.arange(len(targets) + 1))
         entries = targets.find(pairs.rows, pairs.items)
-        truth = np.append(values, 0.0)[entries]
+        truth = np.append(values, np.float64(0))[entries]
         missed: Bools = np.ones(targets.size, dtype=bool)
         missed[entries[entries >= 0]] = False
         # The function takes one user at a time, so this loop can't be avoided.

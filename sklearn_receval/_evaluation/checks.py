@@ -109,23 +109,29 @@ def check_any_reachable(n_targets: Ints, n_unreachable: Ints) -> None:
         )
 
 
-def warn_if_mostly_unknown(tallies: dict[str, Array], has_rows: Bools) -> None:
+def warn_if_mostly_unknown(
+    tallies: dict[str, Array], has_rows: Bools, protocol: Protocol
+) -> None:
     """Warn if over half of the users or of the targets are beyond any model."""
     cold, without_list = tallies["cold_users"], tallies["users_without_list"]
     if 2 * (cold | without_list).sum() > has_rows.sum():
         _warn(
             f"Of {has_rows.sum()} test users, {cold.sum()} are cold (they have no "
             f"history) and {without_list.sum()} have no list. If that is not meant, "
-            "check the ids, and pass cv= a splitter such as PerUserHoldout or "
-            "TemporalSplit."
+            "check the ids, or split with cv=PerUserHoldout() or cv=LeaveLastOut(), "
+            'which keep users in training. cold_users="drop" leaves cold users out.'
         )
     n_targets = tallies["targets"].sum()
     n_unreachable = tallies["unreachable_targets"].sum()
     if 2 * n_unreachable > n_targets:
+        fix = "If that is not meant, include the targets in candidates=."
+        if protocol.candidates is None or isinstance(
+            protocol.candidates, OnePlusRandom
+        ):
+            fix = "To rank new items, give the recommender catalog= with all items."
         _warn(
             f"{n_unreachable} of {n_targets} targets are not among the candidates and "
-            "count as misses. To rank new items, give the recommender catalog= with "
-            "all items."
+            f"count as misses. {fix}"
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from sklearn_receval._evaluation.holdout import TableHoldout
 from sklearn_receval._evaluation.offers import call_candidates, read_offer
+from sklearn_receval._evaluation.pipelines import Steps
 from sklearn_receval._evaluation.protocol import Protocol
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.run import Run
@@ -18,11 +19,11 @@ from sklearn_receval._evaluation.subject import (
 )
 from sklearn_receval._interactions.columns import read_weights, read_y
 from sklearn_receval._interactions.features import Features
-from sklearn_receval._interactions.frames import is_one_column, library, native, related
+from sklearn_receval._interactions.frames import library, native, related
 from sklearn_receval._interactions.history import Interactions
 from sklearn_receval._interactions.ids import Coded
 from sklearn_receval._interactions.table import Table
-from sklearn_receval._splitters import last_fold
+from sklearn_receval._splitters.base import last_fold, with_settings
 from sklearn_receval._utils.typing import Array, Ints
 from sklearn_receval.metrics._spec import Spec, parse_specs
 
@@ -105,9 +106,10 @@ def run_estimator(
     keep_placements: bool = False,
 ) -> Run:
     """Measure an estimator; for a `scorer`, the fitted rows give a training score."""
-    subject, transform = subject_of(estimator)
-    table = Table(transform(X), name="X_test", **subject.keys | protocol.keys)
-    n_rows, bare = len(table.check_not_empty()), subject.rows is None
+    subject, transformers = subject_of(estimator)
+    steps = Steps(transformers, X, subject, subject.keys | protocol.keys)
+    table = steps.table
+    n_rows, bare = len(table), subject.rows is None
     y = read_y(y, n_rows)
     weights = read_weights(sample_weight, n_rows)
     if scorer and bare and all(map(_ignores_users, specs)):
@@ -125,14 +127,15 @@ def run_estimator(
         if subject.rows is None:
             raise cannot_fold_in()
         if hasattr(protocol.given, "get_n_splits"):
-            revealed, rest = last_fold(protocol.given, native(table), y)
+            splitter = with_settings(protocol.given, table.keys)
+            revealed, rest = last_fold(splitter, native(table), y)
             given = _given(table.subset(revealed), _take(y, revealed))
             table, y, weights = table.subset(rest), _take(y, rest), _take(weights, rest)
             users = Coded(users.codes[rest], users.ids)
         else:
             pair = isinstance(protocol.given, tuple) and len(protocol.given) == 2
             X_given, y_given = protocol.given if pair else (protocol.given, None)
-            given = _given(related(table, transform(X_given), "given"), y_given)
+            given = _given(related(table, steps.transform(X_given), "given"), y_given)
         history = (subject.rows.without_y() + given.rows).history
         subject = replace(subject, model=subject.model.fold_in(given))
 
@@ -147,10 +150,15 @@ def run_estimator(
         keep_placements=keep_placements,
     )
     if run.ranks:
-        candidates = _candidates(protocol.candidates, X, transform)
-        offer = read_offer(candidates, holdout, subject)
+        candidates = protocol.candidates
+        if callable(candidates):
+            candidates = call_candidates(candidates, X)
+        offer = read_offer(steps.candidates(candidates), holdout, subject)
+        if protocol.item_features is not None:
+            steps.check_unchanged(["item"], "item_features")
         run.rank(offer, read_item_features(protocol, table), nothing_seen=fitted_rows)
     run.predict(subject.model)
+    run.raw_users = steps.raw_users
     return run
 
 
@@ -176,13 +184,3 @@ def _given(table: Table, y: Any) -> Given:
 
 def _take(values: Array | None, rows: Ints) -> Array | None:
     return None if values is None else values[rows]
-
-
-def _candidates(candidates: Any, X: Any, transform: Callable[[Any], Any]) -> Any:
-    """Call a callable; a table with the columns of `X` goes through its pipeline."""
-    if callable(candidates):
-        candidates = call_candidates(candidates, X)
-    if hasattr(candidates, "shape") and not is_one_column(candidates):
-        same_columns = Table(candidates, name="candidates").names == Table(X).names
-        return transform(candidates) if same_columns else candidates
-    return candidates

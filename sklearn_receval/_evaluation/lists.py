@@ -19,7 +19,7 @@ from sklearn_receval._interactions.columns import (
     read_y,
     to_numpy,
 )
-from sklearn_receval._interactions.frames import library, related
+from sklearn_receval._interactions.frames import has_named_index, library, related
 from sklearn_receval._interactions.history import Interactions
 from sklearn_receval._interactions.ids import Coded, code_ids, locate
 from sklearn_receval._interactions.table import Table
@@ -115,6 +115,11 @@ def _read_mapping(lists: Mapping[Any, Any]) -> tuple[Coded, Coded, Array]:
                 f"Each user's recommendations must be a list of items, best first, got "
                 f"a {kind.__name__}. For scores, pass a table with a score column."
             )
+    if any(map(has_named_index, lists.values())):
+        raise TypeError(
+            "A user's recommendations are a Series with a named index, so its items "
+            "could be the values or the index. Pass series.tolist() or series.index."
+        )
     sizes = np.fromiter(map(len, lists.values()), dtype=np.intp, count=len(lists))
     filled = list(filter(len, lists.values()))
     if (

@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from sklearn_receval._evaluation.holdout import MatrixHoldout
 from sklearn_receval._evaluation.offers import call_candidates, read_offer
-from sklearn_receval._evaluation.protocol import COLUMN_KEYWORDS, Protocol
+from sklearn_receval._evaluation.protocol import Protocol
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.run import Run
 from sklearn_receval._evaluation.subject import Context, Model, Subject
@@ -17,8 +17,8 @@ from sklearn_receval._interactions.columns import read_weights
 from sklearn_receval._interactions.frames import native
 from sklearn_receval._interactions.history import History
 from sklearn_receval._interactions.ids import locate
-from sklearn_receval._interactions.matrices import read_matrix
-from sklearn_receval._interactions.table import Table
+from sklearn_receval._interactions.matrices import check_same_labels, read_matrix
+from sklearn_receval._interactions.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._ranking.factors import read_factors
 from sklearn_receval._ranking.scores import MatrixScores, Scores
 from sklearn_receval._utils.typing import Array, Ints
@@ -65,6 +65,7 @@ def evaluate_scores(
     >>> evaluate_scores(y_true, [[9, 5, 1]], metrics=["mrr"], train=train).scores
     {'mrr': 1.0}
     """
+    check_same_labels(y_true, y_score, "y_score")
     scores = MatrixScores(y_score, "y_score")
     model = _GivenScores(scores, scores.shape[0], "y_score")
     return _run(y_true, model, metrics, train, sample_weight, protocol).finish()
@@ -164,6 +165,7 @@ def _run(
     holdout = MatrixHoldout(cells, values, read_weights(sample_weight, len(cells)))
     items, history = holdout.items.ids, None
     if train is not None:
+        check_same_labels(y_true, train, "train")
         seen, _ = read_matrix(train, "train")
         check_same_shape("train", seen.shape, cells)
         history = History(holdout.user_ids, items, seen)

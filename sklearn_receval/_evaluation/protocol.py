@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from sklearn_receval._interactions.table import COLUMN_KEYWORDS
 from sklearn_receval._utils.checks import (
     check_choice,
     check_flag,
@@ -12,8 +13,6 @@ from sklearn_receval._utils.checks import (
 )
 from sklearn_receval._utils.parallel import check_n_jobs
 from sklearn_receval._utils.typing import ColumnKey
-
-COLUMN_KEYWORDS = ("user_col", "item_col", "time_col")
 
 
 class EvaluationWarning(UserWarning):
@@ -115,6 +114,8 @@ class Protocol:
                 f'candidates must be None, "test", a table, a callable or a '
                 f"OnePlusRandom, got {self.candidates!r}."
             )
+        if self.candidates is OnePlusRandom:
+            raise ValueError("candidates got the class; write OnePlusRandom().")
         if self.ranks_test_rows and self.exclude_seen:
             raise ValueError(
                 'candidates="test" ranks all of a user\'s test rows, so exclude_seen='

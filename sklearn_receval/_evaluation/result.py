@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,13 +31,21 @@ class Segments(NamedTuple):
                 f"groups must map user ids to segments, as a dict does, got "
                 f"{type(groups).__name__}."
             )
-        groups = dict(groups.items())
-        labels = np.fromiter([*groups.values(), None], dtype=object)
+        pairs = list(groups.items())
+        labels = np.fromiter([*map(itemgetter(1), pairs), None], dtype=object)
         labels[is_missing(labels)] = None
         order = sorted(dict.fromkeys(labels), key=lambda label: label is None)
         numbers = {label: number for number, label in enumerate(order)}
-        codes, ids = code_ids(list(groups), "The keys of groups")
-        return cls(order, ids[codes], np.fromiter(map(numbers.get, labels), np.intp))
+        codes, ids = code_ids(list(map(itemgetter(0), pairs)), "The keys of groups")
+        each = np.fromiter(map(numbers.get, labels), np.intp)
+        of_ids = np.full(len(ids) + 1, each[-1])
+        of_ids[codes] = each[:-1]
+        if (torn := of_ids[codes] != each[:-1]).any():
+            raise ValueError(
+                f"groups puts user {ids.item(codes[torn.argmax()])!r} in several "
+                "segments. Give each user one."
+            )
+        return cls(order, ids, of_ids)
 
 
 class Evaluation:

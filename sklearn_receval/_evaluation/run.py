@@ -69,6 +69,8 @@ class Run:
         self.found = Findings.blank(holdout.user_ids)
         self.found.tallies["cold_users"] = cold
         self.placements: Placements | None = None
+        #: The ids to report, if a pipeline renamed the users.
+        self.raw_users: Array | None = None
         #: The specs on which no model could do better than another.
         self.blind: list[Spec] = []
 
@@ -192,11 +194,17 @@ class Run:
             spec.key: spec.metric.greater_is_better for spec in self.specs
         }
         found.library = library
-        result = Evaluation(found)
+        if self.raw_users is None:
+            result = Evaluation(found)
+        else:
+            found.users = self.raw_users
+            result = Evaluation(found.take(np.argsort(found.users)))
         for key, figure in result.scores.items():
             if np.isnan(figure):
                 raise no_user_error(key)
-        checks.warn_if_mostly_unknown(found.tallies, self.holdout.has_rows)
+        checks.warn_if_mostly_unknown(
+            found.tallies, self.holdout.has_rows, self.protocol
+        )
         return result
 
 

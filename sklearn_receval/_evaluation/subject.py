@@ -1,12 +1,11 @@
 """What evaluation needs of a model, and how to find it in an estimator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -16,6 +15,7 @@ from sklearn_receval._interactions.table import Table
 from sklearn_receval._ranking.query import NaNScoreError
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.typing import Array, ColumnKey
+from sklearn_receval._utils.weights import is_search
 
 
 class Context(NamedTuple):
@@ -127,18 +127,17 @@ def unwrap(estimator: Any) -> tuple[Any, list[Any]]:
             return estimator, steps
 
 
-def subject_of(estimator: Any) -> tuple[Subject, Callable[[Any], Any]]:
-    """Return what to evaluate, and the function that prepares a table for it."""
+def subject_of(estimator: Any) -> tuple[Subject, list[Any]]:
+    """Return what to evaluate, and the transformers that prepare a table for it."""
     last, steps = unwrap(estimator)
     if isinstance(last, SupportsRanking):
-        return last._subject(), partial(_transform, steps)
-    return Subject(_BareModel(estimator)), partial(_transform, [])
-
-
-def _transform(steps: list[Any], X: Any) -> Any:
-    for step in steps:
-        X = step.transform(X)
-    return X
+        return last._subject(), steps
+    if is_search(last):
+        raise NotFittedError(
+            f"This {type(last).__name__} has no best estimator to evaluate. Fit it "
+            "first, with refit set."
+        )
+    return Subject(_BareModel(estimator)), []
 
 
 def check_predictions(predictions: Array, table: Table) -> Array:

@@ -31,6 +31,11 @@ def library(table: Table) -> str | None:
     return None if table.is_array else str(table.data.implementation.value)
 
 
+def has_named_index(values: Any) -> bool:
+    """Tell whether `values` is a pandas Series whose labels mean something."""
+    return getattr(getattr(values, "index", None), "name", None) is not None
+
+
 def related(table: Table, other: Any, name: str) -> Table:
     """Read `other`, whose columns are those of `table` or have the usual names."""
     read = Table(other, name=name)

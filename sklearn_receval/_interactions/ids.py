@@ -118,7 +118,10 @@ def _distinct(column: Column) -> tuple[Ints, Array]:
     # The dataframe's own hash table beats sorting.
     native = column.to_native()
     if column.implementation.is_pandas_like():
-        codes, distinct = native.factorize()
+        try:
+            codes, distinct = native.factorize()
+        except TypeError:  # lists and the like, which the caller refuses by name
+            return np.arange(len(column)), to_numpy(column)
         return codes, np.asarray(distinct)
     if column.implementation.is_pyarrow():
         if hasattr(native.type, "value_type"):  # may hold unused categories
@@ -179,7 +182,7 @@ def _normalize(values: Array, name: str) -> Array:
     raise ValueError(
         f"{name} must hold only integers or only strings, got "
         + " and ".join(f"{value!r:.80} ({kind})" for kind, value in examples.items())
-        + ". Convert it to one of the two."
+        + ". Convert it to one of the two, with one id per row."
     )
 
 
@@ -199,7 +202,7 @@ def locate(ids: Array, known: Array, role: str) -> Ints:
 
 def values_of(ids: Array, known: Array, values: Array, role: str) -> Array:
     """Return each id's value, from one per `known` id; 0 if it is not among them."""
-    return np.append(values, 0)[locate(ids, known, role)]
+    return np.append(values, values.dtype.type(0))[locate(ids, known, role)]
 
 
 def union(first: Array, second: Array, role: str) -> Array:

@@ -41,6 +41,24 @@ def check_matrix(matrix: Any, name: str) -> Any:
     return matrix
 
 
+def check_same_labels(y_true: Any, other: Any, name: str) -> None:
+    """Raise if two dataframes have labels that contradict their positions."""
+    if not (hasattr(y_true, "axes") and hasattr(other, "axes")):
+        return
+    for ours, theirs in zip(
+        map(list, y_true.axes), map(list, other.axes), strict=False
+    ):
+        unlabelled = list(range(len(ours))) in (ours, theirs) and set(ours) != set(
+            theirs
+        )
+        if len(ours) == len(theirs) and ours != theirs and not unlabelled:
+            first = next(p for p in zip(ours, theirs, strict=True) if p[0] != p[1])
+            raise ValueError(
+                f"y_true has the label {first[0]!r} where {name} has {first[1]!r}, but "
+                f"cells are matched by position. Pass {name}.reindex_like(y_true)."
+            )
+
+
 def _stored(matrix: Any) -> tuple[ItemSets, Array]:
     cells = matrix.tocsr()
     if not sparse.csr_array(cells).has_canonical_format:

@@ -16,6 +16,7 @@ from sklearn_receval._utils.typing import Array, ColumnKey, Ints
 
 Role: TypeAlias = Literal["user", "item", "time"]
 
+COLUMN_KEYWORDS = ("user_col", "item_col", "time_col")
 USUAL_NAMES: dict[Role, list[str]] = {
     "user": [
         "user",
@@ -176,6 +177,11 @@ def _read(X: Any, name: str) -> Any:
         return frame
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame; collect it first.")
+    if isinstance(X, list | tuple) and X and len(getattr(X[0], "shape", ())) > 1:
+        raise TypeError(
+            f"{name} must be one table, got a {type(X).__name__} that holds one. Leave "
+            "y out; only given= takes a tuple (X, y)."
+        )
     # Lists become objects, so that NumPy turns no id into a float or a string.
     array: Array = (
         np.array(X, dtype=object) if isinstance(X, list | tuple) else to_host(X)

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from sklearn.base import clone
 
-from sklearn_receval._evaluation.protocol import COLUMN_KEYWORDS
 from sklearn_receval._evaluation.subject import Model
 from sklearn_receval._interactions.frames import native
+from sklearn_receval._interactions.table import COLUMN_KEYWORDS
 from sklearn_receval._recommenders.base import Recommender
 from sklearn_receval._recommenders.coded_model import CodedModel
 from sklearn_receval._recommenders.interfaces import Options, find_interface

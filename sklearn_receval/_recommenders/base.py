@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_receval._evaluation.protocol import COLUMN_KEYWORDS
 from sklearn_receval._evaluation.subject import (
     Context,
     Model,
@@ -20,7 +19,7 @@ from sklearn_receval._interactions.frames import Layout, read_id_list
 from sklearn_receval._interactions.history import REPEATS, Interactions
 from sklearn_receval._interactions.ids import check_same_type, code_ids
 from sklearn_receval._interactions.sets import ItemSets
-from sklearn_receval._interactions.table import Table
+from sklearn_receval._interactions.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._ranking.query import NO_PAIRS
 from sklearn_receval._ranking.top import top_items
 from sklearn_receval._recommenders.inputs import OwnInputs

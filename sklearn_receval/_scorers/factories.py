@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -136,6 +137,9 @@ def _read_metric(
     """Return the spec, taking the metric's own options out of `keywords`."""
     if greater_is_better is not None:
         check_flag("greater_is_better", greater_is_better)
+    if isinstance(metric, partial) and metric_of(metric.func) and not metric.args:
+        keywords.update(metric.keywords | keywords)
+        metric = metric.func
     if callable(metric) and not metric_of(metric):
         options = {
             name: keywords.pop(name) for name in list(keywords) if name not in KEYWORDS

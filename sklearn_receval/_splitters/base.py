@@ -1,9 +1,10 @@
 """What all splitters share."""
 
+import copy
 import inspect
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -11,12 +12,10 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import check_random_state
 
-from sklearn_receval._interactions.table import Table
+from sklearn_receval._interactions.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._utils.typing import Bools, Ints
 
 Fold: TypeAlias = tuple[Ints, Ints]
-
-_COLUMNS = ("user_col", "item_col", "time_col")
 
 
 class Splitter(BaseCrossValidator):  # type: ignore[misc]
@@ -30,7 +29,7 @@ class Splitter(BaseCrossValidator):  # type: ignore[misc]
 
     def _check(self) -> None:
         """Check the parameters; each subclass adds its own."""
-        for name in (*_COLUMNS, "basket_col"):
+        for name in (*COLUMN_KEYWORDS, "basket_col"):
             key = getattr(self, name, None)
             if isinstance(key, bool) or not isinstance(key, str | Integral | None):
                 raise ValueError(
@@ -47,7 +46,9 @@ class Splitter(BaseCrossValidator):  # type: ignore[misc]
 
     def _prepare(self, X: Any) -> Callable[[int], Fold]:
         self._check()
-        keys: dict[str, Any] = {name: getattr(self, name, None) for name in _COLUMNS}
+        keys: dict[str, Any] = {
+            name: getattr(self, name, None) for name in COLUMN_KEYWORDS
+        }
         return self._plan(Table(X, **keys).check_not_empty())
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
@@ -105,6 +106,15 @@ def last_fold(cv: Any, X: Any, y: Any = None) -> Fold:
         raise TypeError(f"cv must be a splitter such as LeaveLastOut(), got {cv!r}.")
     train, test = deque(cv.split(X, y), maxlen=1).pop()
     return train, test
+
+
+def with_settings(cv: Any, settings: Mapping[str, Any]) -> Any:
+    """Return a splitter or estimator with the settings that it takes and lacks."""
+    for name, value in settings.items():
+        if value is not None and getattr(cv, name, value) is None:
+            cv = copy.copy(cv)
+            setattr(cv, name, value)
+    return cv
 
 
 def draw_seed(random_state: Any) -> int:

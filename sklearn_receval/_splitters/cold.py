@@ -49,7 +49,7 @@ class ColdUserSplit(_ColdSplit):
     Examples
     --------
     >>> from sklearn_receval import ColdUserSplit
-    >>> X = [["ann", "tea"], ["ann", "jam"], ["bob", "tea"]]
+    >>> X = [["u1", "tea"], ["u1", "jam"], ["u2", "tea"]]
     >>> sorted(test.tolist() for _, test in ColdUserSplit(2).split(X))
     [[0, 1], [2]]
     """
@@ -83,7 +83,7 @@ class ColdItemSplit(_ColdSplit):
     Examples
     --------
     >>> from sklearn_receval import ColdItemSplit
-    >>> X = [["ann", "tea"], ["ann", "jam"], ["bob", "tea"]]
+    >>> X = [["u1", "tea"], ["u1", "jam"], ["u2", "tea"]]
     >>> sorted(test.tolist() for _, test in ColdItemSplit(2).split(X))
     [[0, 2], [1]]
     """

@@ -1,6 +1,5 @@
 """One split, returned as tables."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn_receval._interactions.columns import (
     check_length,
 )
 from sklearn_receval._interactions.table import Table
-from sklearn_receval._splitters.base import last_fold
+from sklearn_receval._splitters.base import last_fold, with_settings
 from sklearn_receval._splitters.per_user import PerUserHoldout
 from sklearn_receval._utils.typing import ColumnKey, Ints
 
@@ -52,42 +51,30 @@ def holdout_split(
     Examples
     --------
     >>> from sklearn_receval import LeaveLastOut, holdout_split
-    >>> X = [["ann", "tea", 9], ["ann", "jam", 5], ["bob", "tea", 7]]
+    >>> X = [["u1", "tea", 9], ["u1", "jam", 5], ["u2", "tea", 7]]
     >>> X_train, X_test, y_train, y_test = holdout_split(
     ...     X, [4, 2, 5], cv=LeaveLastOut(time_col=2)
     ... )
     >>> X_test, y_test
-    ([['ann', 'tea', 9]], [4])
+    ([['u1', 'tea', 9]], [4])
     """
     table = Table(X)
     if y is not None:
         column = as_column(y, "y")
         check_length(column, "y", len(table))
         check_complete(column, "y")
-    cv = _complete(
-        PerUserHoldout(n_splits=1) if cv is None else cv,
-        random_state=random_state,
-        user_col=user_col,
-        item_col=item_col,
-        time_col=time_col,
-    )
-    fold = last_fold(cv, X, y)
-    parts = [X] if y is None else [X, y]
-    return tuple(_take(part, rows) for part in parts for rows in fold)
-
-
-def _complete(cv: Any, **settings: Any) -> Any:
-    """Return a copy of the splitter with the settings that it takes and lacks."""
+    cv = PerUserHoldout(n_splits=1) if cv is None else cv
+    columns = {"user_col": user_col, "item_col": item_col, "time_col": time_col}
+    settings = {"random_state": random_state, **columns}
     for name, value in settings.items():
-        if value is None or not hasattr(cv, name):
-            continue
-        if getattr(cv, name) not in (None, value):
+        if value is not None and getattr(cv, name, None) not in (None, value):
             raise ValueError(
                 f"{name}={value!r} conflicts with that of cv={cv!r}. Give it only once."
             )
-        cv = copy.copy(cv)
-        setattr(cv, name, value)
-    return cv
+    cv = with_settings(cv, settings)
+    fold = last_fold(cv, X, y)
+    parts = [X] if y is None else [X, y]
+    return tuple(_take(part, rows) for part in parts for rows in fold)
 
 
 def _take(values: Any, rows: Ints) -> Any:

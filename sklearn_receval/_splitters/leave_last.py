@@ -43,7 +43,7 @@ class LeaveLastOut(Splitter):
     Examples
     --------
     >>> from sklearn_receval import LeaveLastOut
-    >>> X = [["ann", "tea", 9], ["ann", "jam", 5], ["bob", "tea", 7]]
+    >>> X = [["u1", "tea", 9], ["u1", "jam", 5], ["u2", "tea", 7]]
     >>> list(LeaveLastOut(time_col=2).split(X))
     [(array([1, 2]), array([0]))]
     """

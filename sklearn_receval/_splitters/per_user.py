@@ -79,10 +79,10 @@ class PerUserHoldout(Splitter):
     Examples
     --------
     >>> from sklearn_receval import PerUserHoldout
-    >>> X = [[user, item] for user in ("ann", "bob") for item in range(10)]
+    >>> X = [[user, item] for user in ("u1", "u2") for item in range(10)]
     >>> train, test = next(PerUserHoldout(test_size=0.2).split(X))
     >>> [X[row][0] for row in test]
-    ['ann', 'ann', 'bob', 'bob']
+    ['u1', 'u1', 'u2', 'u2']
     """
 
     def __init__(
@@ -151,7 +151,7 @@ class PerUserKFold(Splitter):
     Examples
     --------
     >>> from sklearn_receval import PerUserKFold
-    >>> X = [["ann", "tea"], ["ann", "jam"], ["ann", "tea"], ["bob", "tea"]]
+    >>> X = [["u1", "tea"], ["u1", "jam"], ["u1", "tea"], ["u2", "tea"]]
     >>> sorted(test.tolist() for _, test in PerUserKFold(2).split(X))
     [[0, 2], [1]]
     """

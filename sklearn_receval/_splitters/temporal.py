@@ -103,7 +103,7 @@ class TemporalSplit(Splitter):
     Examples
     --------
     >>> from sklearn_receval import TemporalSplit
-    >>> X = [["ann", "tea", f"2024-01-0{day}"] for day in range(1, 7)]
+    >>> X = [["u1", "tea", f"2024-01-0{day}"] for day in range(1, 7)]
     >>> for train, test in TemporalSplit(2, test_size="2D", time_col=2).split(X):
     ...     print(train, test)
     [0 1] [2 3]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.matrices import read_matrix
+from sklearn_receval._interactions.matrices import check_same_labels, read_matrix
 from sklearn_receval._interactions.sets import ItemSets
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._ranking.query import NaNScoreError, Query, Ranked
@@ -28,6 +28,7 @@ def check_same_shape(
 
 def place_arrays(y_true: Any, y_score: Any, depth: Spec | int) -> Placements:
     """Place the positive cells of `y_true` among all items."""
+    check_same_labels(y_true, y_score, "y_score")
     truth, values = read_matrix(y_true, "y_true")
     scores = MatrixScores(y_score, "y_score")
     check_same_shape("y_score", scores.shape, truth)

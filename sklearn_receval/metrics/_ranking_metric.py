@@ -118,6 +118,7 @@ def present(
         function.__doc__ = function.__doc__.replace(
             marker, text.replace("\n    ", "\n")
         )
+    del function.__wrapped__  # or documentation tools would show the inner function
 
 
 def mean_over_users(key: str, values: Array) -> float:

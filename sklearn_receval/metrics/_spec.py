@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import isfinite
 from typing import Any
 
@@ -113,6 +114,9 @@ def parse_spec(spec: Any) -> Spec:
         return spec
     if metric_of(spec):
         return make_spec(spec)
+    if isinstance(spec, partial) and metric_of(spec.func) and not spec.args:
+        bound = dict(spec.keywords)
+        return make_spec(spec.func, bound.pop("k", None), **bound)
     readable = isinstance(spec, str) and len(spec) <= _MAX_LENGTH
     match = _SPEC.fullmatch(" ".join(spec.lower().split())) if readable else None
     if match is None:

@@ -64,7 +64,7 @@ def test_frame(results, library):
     frame = nw.from_native(comparison.to_frame(library))
     assert frame.implementation.value == library
     assert frame["model"].to_list() == ["good", "twin", "poor"]
-    assert frame.row(0)[5:] == (
+    assert tuple(frame[name].to_list()[0] for name in frame.columns[5:]) == (
         results["good"].scores["rmse"],
         *results["good"].interval("rmse"),
         comparison.p_value("rmse", "good", "poor"),

@@ -270,7 +270,8 @@ def test_candidates_and_given_rows_go_through_the_pipeline():
     )
     keywords = {"candidates": np.array(pairs), "given": [(1, 20)]}
     assert run(np.array([(1, 30)]), model=model, **keywords).scores == {"mrr": 1}
-    assert run([(1, 30)], model=model, candidates=[21, 31]).scores == {"mrr": 0.5}
+    with pytest.raises(ValueError, match="steps change the item ids"):
+        run([(1, 30)], model=model, candidates=[20, 30])
 
 
 def test_columns_can_be_named_in_the_call():

@@ -1,7 +1,6 @@
 """scikit-learn's own checks of estimators."""
 
 import pytest
-import sklearn
 from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -28,11 +27,8 @@ EXPECTED_FAILURES = {
         "not an exact whole number",
     ),
 }
-if tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10):
-    EXPECTED_FAILURES["check_positive_only_tag_during_fit"] = (
-        "its X holds fractions, which are no ids",
-        "not an exact whole number",
-    )
+# Some releases of scikit-learn make this check's X whole numbers, and it then passes.
+MAY_FAIL = {"check_positive_only_tag_during_fit": "not an exact whole number"}
 
 
 def messages(error):
@@ -56,6 +52,8 @@ def test_only_the_expected_checks_fail_and_for_their_reasons(estimator):
         for result in results
         if result["status"] == "failed"
     }
+    for check in MAY_FAIL.keys() & failures.keys():
+        assert MAY_FAIL[check] in failures.pop(check)
     assert failures.keys() == EXPECTED_FAILURES.keys(), failures
     for check, (_, message) in EXPECTED_FAILURES.items():
         assert message in failures[check]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.exceptions import FitFailedWarning
+from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import (
@@ -201,7 +201,7 @@ def test_scorers_see_through_pipelines_searches_and_freezing():
 
 def test_a_search_without_refit_has_nothing_to_score():
     search = GridSearchCV(MODEL, GRID, refit=False, **STRICT).fit(TRAIN)
-    with pytest.raises(TypeError, match="refit"):
+    with pytest.raises(NotFittedError, match="refit"):
         make_scorers("rmse")["neg_rmse"](search, TEST, Y_TEST)
 
 

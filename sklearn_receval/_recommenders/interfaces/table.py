@@ -1,13 +1,10 @@
 """Models with ``fit(X, y)`` and ``predict(X)``."""
 
-import inspect
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, get_tags
-from sklearn.utils.metadata_routing import get_routing_for_object
 
 from sklearn_receval._evaluation.subject import Model
 from sklearn_receval._interactions.negatives import draw_negatives
@@ -16,6 +13,7 @@ from sklearn_receval._recommenders.interfaces import Options
 from sklearn_receval._recommenders.table_model import TableModel
 from sklearn_receval._recommenders.training import TrainingData
 from sklearn_receval._utils.typing import Ints
+from sklearn_receval._utils.weights import weight_parameter
 
 OPTIONS = ("n_negatives", "context", "user_features", "item_features")
 
@@ -38,7 +36,7 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
             "n_negatives to train on the rows (1) against sampled unseen items (0)."
         )
     fit_params = dict(options.fit_params)
-    if weights is not None and (name := _weight_parameter(estimator)):
+    if weights is not None and (name := weight_parameter(estimator)):
         fit_params[name] = np.append(weights, weights[rows])
     estimator.fit(inputs.of_table(data.table, (rows, items)), y, **fit_params)
     return TableModel(estimator, inputs)
@@ -59,19 +57,3 @@ def _needs_y(estimator: Any) -> bool:
         and hasattr(estimator, "__sklearn_tags__")
         and get_tags(estimator).target_tags.required
     )
-
-
-def _weight_parameter(estimator: Any) -> str | None:
-    """Return the name under which `fit` takes sample weights, if it does."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        if get_config()["enable_metadata_routing"]:
-            # If a step could use them but doesn't say, the pipeline asks it to.
-            wanted = get_routing_for_object(estimator).consumes(
-                "fit", ["sample_weight"]
-            )
-            return "sample_weight" if wanted or _weight_parameter(last) else None
-        inner = _weight_parameter(last)
-        return None if inner is None else f"{name}__{inner}"
-    takes = "sample_weight" in inspect.signature(estimator.fit).parameters
-    return "sample_weight" if takes else None

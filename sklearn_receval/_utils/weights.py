@@ -1,0 +1,33 @@
+"""How an estimator takes sample weights."""
+
+import inspect
+from typing import Any
+
+from sklearn import get_config
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+
+def weight_parameter(estimator: Any) -> str | None:
+    """Return the name under which `fit` takes sample weights, if it does."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = weight_parameter(last)
+        inner = None if inner is None else f"{name}__{inner}"
+    elif is_search(estimator):
+        inner = weight_parameter(estimator.estimator)
+    else:
+        takes = "sample_weight" in inspect.signature(estimator.fit).parameters
+        return "sample_weight" if takes else None
+    if not get_config()["enable_metadata_routing"]:
+        return inner
+    # If a step could use them but doesn't say, the router asks it to.
+    wanted = get_routing_for_object(estimator).consumes("fit", ["sample_weight"])
+    return "sample_weight" if wanted or inner else None
+
+
+def is_search(estimator: Any) -> bool:
+    """Tell whether `estimator` is a search, fitted or not."""
+    return all(
+        hasattr(estimator, name) for name in ("estimator", "refit", "error_score")
+    )
