@@ -101,3 +101,22 @@ def test_diversity_needs_features_or_training_data():
 def test_undefined_figures_are_errors(spec):
     with pytest.raises(ValueError, match=f"^{spec} is defined for none of the users"):
         evaluate_lists({"u1": ["x", "y"]}, [("u1", "b")], metrics=spec, train=TRAIN)
+
+
+def test_two_lists_are_enough_for_personalization():
+    lists, X = {"u1": ["b", "c"], "u2": ["c", "d"]}, [("u1", "b"), ("u2", "b")]
+    result = evaluate_lists(lists, X, metrics="personalization@2", train=TRAIN)
+    assert result.scores == {"personalization@2": 0.5}
+
+
+def test_rounding_keeps_diversity_within_its_bounds():
+    for vector in np.random.default_rng(0).random((10, 7)):
+        result = evaluate_scores(
+            np.eye(2, 3),
+            [[2, 1, 0], [0, 1, 2]],
+            metrics="diversity@2",
+            item_features=np.array([vector, vector, -vector]),
+        )
+        same, opposite = result.per_user["diversity@2"]
+        assert 0 <= same < 1e-12
+        assert 2 - 1e-12 < opposite <= 2

@@ -3,6 +3,7 @@
 import inspect
 import math
 import pickle
+import re
 from typing import Literal, get_args, get_origin
 
 import numpy as np
@@ -88,7 +89,7 @@ def test_accuracy_metrics_are_documented_functions(name):
     assert function.__name__ == name
     assert pickle.loads(pickle.dumps(function)) is function
     for parameter in inspect.signature(function).parameters:
-        assert f"\n{parameter} : " in function.__doc__
+        assert re.search(rf"\n{parameter} : .+\n    \S", function.__doc__)
     assert "\nReturns\n-------\nfloat\n    " in function.__doc__
 
 

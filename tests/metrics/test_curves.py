@@ -63,6 +63,19 @@ def test_roc_points_with_short_rankings_and_unreachable_targets():
     assert tpr == pytest.approx([0, 0.25, 0.25, 0.75])
 
 
+def test_a_user_out_of_candidates_adds_no_more_false_positives():
+    # Each user's one target ranks first, of 2 and of 5 candidates.
+    placements = metrics.Placements(
+        user=np.arange(2),
+        value=np.ones(2),
+        above=np.zeros(2),
+        tied=np.zeros(2, dtype=int),
+        n_candidates=np.array([2, 5]),
+    )
+    fpr, _, _ = roc_points(placements, None)
+    assert fpr == pytest.approx([0, 0, 5 / 8, 6 / 8, 7 / 8, 1])
+
+
 @pytest.mark.parametrize("curve", [metrics.roc_curve, metrics.precision_recall_curve])
 @pytest.mark.parametrize("max_k", [0, -1, 2.0, True])
 def test_bad_max_k(curve, max_k):
@@ -73,3 +86,14 @@ def test_bad_max_k(curve, max_k):
 def test_roc_curve_needs_an_item_that_is_no_target():
     with pytest.raises(ValueError, match=r"^The ROC curve is defined for none"):
         metrics.roc_curve([1, 1], [1, 2])
+
+
+def test_rounding_takes_no_rate_above_one():
+    for n_users in range(1, 30):
+        y_true = np.tile(np.arange(14) < 9, (n_users, 1))
+        for y_score in (y_true, -np.arange(y_true.size).reshape(y_true.shape)):
+            rates = (
+                *metrics.roc_curve(y_true, y_score)[:2],
+                *metrics.precision_recall_curve(y_true, y_score)[:2],
+            )
+            assert all(1 - 1e-12 < rate.max() <= 1 for rate in rates)

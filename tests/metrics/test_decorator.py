@@ -48,6 +48,11 @@ def test_function_spec_and_scorer_agree(model):
     assert make_ranking_scorer(total_rank, Power=2)(model, [(1, "c")]) == -6.5
 
 
+def test_an_option_in_mixed_case_is_written_only_once():
+    with pytest.raises(ValueError, match="Can't read the option 'power=3'"):
+        make_ranking_scorer("total_rank(Power=2, power=3)")
+
+
 def test_a_pickled_scorer_needs_no_registry(model):
     saved = pickle.dumps(make_ranking_scorer("total_rank@3"))
     del REGISTRY["total_rank"]
@@ -104,6 +109,25 @@ def test_nan_and_having_no_target_leave_a_user_out():
     assert picky([[1, 0], [1, 1], [0, 0]], np.ones((3, 2))) == 2
     with pytest.raises(ValueError, match=r"^picky is defined for none of the users"):
         picky([1, 1], [1, 1])
+
+
+def test_errors_spell_the_call_as_a_spec():
+    @metrics.ranking_metric
+    def never(placements, k=None, *, a=0, b=0):
+        return np.full(placements.n_users, np.nan)
+
+    with pytest.raises(ValueError, match=r"^never\(a=1, b=2\)@3 is defined for none"):
+        never([1], [1], 3, a=1, b=2)
+    assert not never.__doc__
+
+
+def test_a_signed_whole_option_stays_an_integer():
+    @metrics.ranking_metric
+    def last_digit(placements, *, of):
+        return np.full(placements.n_users, abs(of) % 10)
+
+    specs = [f"last_digit(of={sign}{2**53 + 1})" for sign in "+-"]
+    assert list(evaluate_scores([1], [1], metrics=specs).scores.values()) == [3, 3]
 
 
 def test_one_value_per_user_is_required():

@@ -1,5 +1,6 @@
 """What is particular to single metric functions."""
 
+import inspect
 import re
 
 import numpy as np
@@ -67,7 +68,7 @@ def test_errors_do_not_wrap_or_round_in_small_types(dtype):
         (lambda: metrics.ndcg([0, -1], [1, 2]), "y_true needs a value above 0."),
         (
             lambda: metrics.ndcg([1], [1, 2]),
-            "(1, 1) but y_score has shape (1, 2); both",
+            "y_true has shape (1, 1) but y_score has shape (1, 2); both",
         ),
         (
             lambda: metrics.ndcg([1], [1], targets="new"),
@@ -76,6 +77,15 @@ def test_errors_do_not_wrap_or_round_in_small_types(dtype):
         (lambda: metrics.ndcg([1], [1], 2.5), "integer of at least 1, got 2.5"),
         (lambda: metrics.roc_auc([1], [1]), "roc_auc is defined for none of the users"),
         (lambda: metrics.kendall([1, 1], [1, 2]), "kendall is defined for none"),
+        (
+            lambda: metrics.kendall(
+                [1, 2, 3], [1, 2, 3], [0, 0, 1], sample_weight=[0, 0, 1]
+            ),
+            "kendall is defined for none",
+        ),
+        (lambda: metrics.ndcg([["a"]], [[1]]), "y_true must"),
+        (lambda: metrics.ndcg([[1]], [["a"]]), "y_score must"),
+        (lambda: metrics.mae([1], [1], [None]), "users has a missing value"),
         (lambda: metrics.mae([], []), "y_true has no rows"),
         (lambda: metrics.mae([1], [1, 2]), "y_pred has 2 values for 1 rows"),
         (lambda: metrics.mae([1], [1], [1, 2]), "users has 2 values for 1 rows"),
@@ -87,3 +97,37 @@ def test_errors_do_not_wrap_or_round_in_small_types(dtype):
 def test_errors(call, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         call()
+
+
+def test_arguments_go_by_the_names_that_signatures_show():
+    assert str(inspect.signature(metrics.mrr)) == "(y_true, y_score, k=None)"
+    assert metrics.mrr(y_true=[0, 1], y_score=[2, 1], k=2) == 0.5
+    shown = list(inspect.signature(metrics.mae).parameters)
+    assert shown == ["y_true", "y_pred", "users", "sample_weight", "average"]
+
+
+@pytest.mark.parametrize("average", ["row", "user"])
+def test_a_user_without_weight_is_left_out_quietly(average):
+    value = metrics.mae(
+        [0, 0, 0], [1, 3, 9], ["a", "a", "b"], sample_weight=[1, 1, 0], average=average
+    )
+    assert value == 2
+
+
+def test_only_a_graded_metric_can_tell_models_apart_when_all_rows_are_targets():
+    def score(spec):
+        result = evaluate_scores([1, 3], [2, 1], metrics=spec, candidates="test")
+        return result.scores[spec]
+
+    assert score("ndcg@1") == score("ndcg(gain=linear)@1") == pytest.approx(1 / 3)
+    for spec in ("ndcg(gain=binary)@1", "recall@1"):
+        with pytest.raises(ValueError, match="is a target"):
+            score(spec)
+
+
+def test_kinds_of_target_add_up_to_all():
+    specs = [f"precision(targets={kind})@3" for kind in ("repeat", "new", "all")]
+    result = evaluate_scores(
+        [1, 1, 1], [3, 2, 1], metrics=specs, train=[0, 1, 0], exclude_seen=False
+    )
+    assert list(result.scores.values()) == pytest.approx([1 / 3, 2 / 3, 1])

@@ -63,3 +63,10 @@ def test_a_million_equal_scores():
     expected = 1 - comb(10**6 - 10, 3) / comb(10**6, 3)
     assert metrics.hit_rate(y_true, y_score, 10) == pytest.approx(expected)
     assert metrics.hit_rate(y_true, y_score) == pytest.approx(1)
+
+
+def test_rounding_takes_no_perfect_score_above_one():
+    y_true = np.tri(60, 61)
+    for name, y_score in ("hit_rate", np.zeros_like(y_true)), ("map", y_true):
+        values = evaluate_scores(y_true, y_score, metrics=name).per_user[name]
+        assert 1 - 1e-12 < values.min() <= values.max() <= 1

@@ -76,6 +76,7 @@ def test_values_and_limits():
             "ndcg(binary)",
             "Can't read the option 'binary' in 'ndcg(binary)'. Write each",
         ),
+        ("ndcg(targets=new, targets=all)", "Can't read the option 'targets=all' in"),
         ("ndcg(gain=binary,)", "Can't read the option ''"),
         (
             "r_score(half_life=0)",

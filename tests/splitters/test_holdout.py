@@ -64,6 +64,8 @@ def test_cv_must_be_a_splitter(cv):
 
 
 def test_bad_y():
+    with pytest.raises(ValueError, match=r"^y must"):
+        holdout_split(X, X)
     with pytest.raises(ValueError, match="y has 2 values for 30 rows"):
         holdout_split(X, [1, 2])
     with pytest.raises(ValueError, match="y has a missing value in row 29"):

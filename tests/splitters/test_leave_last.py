@@ -112,3 +112,10 @@ def test_real_baskets(data_path):
     last = baskets.last()[baskets.nunique() > 1]
     test = next(LeaveLastOut(basket_col="basket_id").split(X))[1]
     assert np.array_equal(test, np.flatnonzero(X["basket_id"].isin(last)))
+
+
+def test_many_users_share_a_few_basket_numbers():
+    users, baskets = grid(9, 2).T
+    X = frame(user=users, basket=baskets, time=baskets)
+    found = folds(LeaveLastOut(basket_col="basket"), X)
+    assert found == [(list(range(0, 18, 2)), list(range(1, 18, 2)))]

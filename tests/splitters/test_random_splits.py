@@ -47,6 +47,7 @@ def test_holdout_against_brute_force(pairs, size, min_train, seed):
         (np.float32(0.2), 15, 3),
         (0.2000001, 15, 4),
         (1e-300, 15, 1),
+        (1e-300, 5000, 1),
     ],
 )
 def test_shares_round_up_without_float_error(share, n, tested):
@@ -100,8 +101,8 @@ def test_every_pair_of_items_is_as_likely_and_row_order_is_moot(cv):
     assert np.array_equal(X[::-1][next(cv.split(X[::-1]))[1]], X[test][::-1])
 
 
-def test_more_cells_than_32_bits_hold():
-    n = 70_000
+@pytest.mark.parametrize("n", [70_000, 2**21 + 100])
+def test_more_users_than_32_bits_or_a_float_can_pair_with_items(n):
     X = np.column_stack([np.arange(2 * n) // 2, np.arange(2 * n)])
     test = next(PerUserHoldout().split(X))[1]
     assert np.array_equal(X[test, 0], np.arange(n))

@@ -132,6 +132,20 @@ def test_spellings_of_a_duration(size):
     assert read_size("gap", size).seconds == 36 * 3600
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        "W w week weeks",
+        "D d day days",
+        "h H hour hours",
+        "min minute minutes",
+        "s S sec second seconds",
+    ],
+)
+def test_all_names_of_a_unit_agree(names):
+    assert len({read_size("gap", f"2 {name}") for name in names.split()}) == 1
+
+
 @pytest.mark.parametrize("unit", ["W", "D", "h", "min", "s", "ms", "us", "ns"])
 def test_units_agree_with_pandas(unit):
     expected = pd.Timedelta(f"3{unit}")
@@ -156,6 +170,7 @@ def test_units_agree_with_pandas(unit):
             ]
         ),
         ({"gap": np.timedelta64("NaT", "s")}, "is not a duration"),
+        ({"test_size": 1.5}, "at least 1, or a duration such as '7D', got 1.5"),
         ({"test_size": "0D"}, "test_size must be a positive duration"),
         ({"gap": timedelta(microseconds=-1)}, "gap must be a positive duration"),
         ({"n_splits": 5, "test_size": 0.2}, "take all rows and leave none to train on"),

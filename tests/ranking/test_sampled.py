@@ -1,0 +1,43 @@
+"""The odds of a rank among sampled negatives, against counting and SciPy."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from sklearn_receval._ranking.sampled import sampled_rank_odds
+
+
+def over_all_draws(above, tied, pool, n_negatives, depth):
+    scores = [1] * above + [0] * tied + [-1] * (pool - above - tied)
+    draws = list(combinations(scores, n_negatives))
+    odds = np.zeros(pool + depth)
+    for draw in draws:
+        first, places = draw.count(1), draw.count(0) + 1
+        odds[first : first + places] += 1 / places
+    return odds[:depth] / len(draws)
+
+
+@pytest.mark.parametrize("depth", [1, 3, 12])
+@pytest.mark.parametrize("most_tied", [0, 1, 6])
+def test_against_every_draw(depth, most_tied):
+    cases = [
+        (above, tied, pool, n_negatives)
+        for above, tied, pool, n_negatives in product(range(7), repeat=4)
+        if above + tied <= pool and n_negatives <= pool and tied <= most_tied
+    ]
+    odds = sampled_rank_odds(*np.array(cases).T, depth)
+    assert_allclose(odds, [over_all_draws(*case, depth) for case in cases], atol=1e-13)
+    assert 0 <= odds.min() <= odds.max() <= 1
+
+
+@pytest.mark.skipif(
+    np.finfo(np.longdouble).eps > 1e-18, reason="needs extended precision"
+)
+def test_a_large_catalogue_loses_no_digits():
+    above, pool, n_negatives = 500, 300_000, 1000
+    odds = sampled_rank_odds(*np.array([[above, 0, pool, n_negatives]]).T, 10)
+    expected = stats.hypergeom.pmf(range(10), pool, above, n_negatives)
+    assert_allclose(odds[0], expected, rtol=1e-10)
