@@ -1,7 +1,10 @@
 """Metrics as plain functions, and the means to write your own."""
 
 from sklearn_receval._ranking.placements import Placements
-from sklearn_receval.metrics import _beyond_accuracy  # noqa: F401 (registers its specs)
+from sklearn_receval.metrics import (
+    _beyond_accuracy,  # noqa: F401 (registers its specs)
+    _registry,
+)
 from sklearn_receval.metrics._correlation import kendall, spearman
 from sklearn_receval.metrics._curves import precision_recall_curve, roc_curve
 from sklearn_receval.metrics._errors import mae, mse, rmse
@@ -16,6 +19,8 @@ from sklearn_receval.metrics._hits import (
     roc_auc,
 )
 from sklearn_receval.metrics._ranking_metric import ranking_metric
+
+_registry.BUILT_IN.update(_registry.REGISTRY)
 
 __all__ = [
     "Placements",

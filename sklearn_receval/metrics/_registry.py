@@ -16,6 +16,8 @@ MetricFunction: TypeAlias = Callable[..., Any]
 Positive: TypeAlias = Annotated[float, "positive"]
 
 REGISTRY: dict[str, MetricFunction] = {}
+#: The names that users' metrics may not take.
+BUILT_IN: set[str] = set()
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
@@ -74,7 +76,7 @@ def register(function: MetricFunction, metric: Metric, aliases: Sequence[str]) -
                 f"{name!r} can't be a metric's name. Pass name= with letters, digits "
                 "and underscores, not starting with neg_."
             )
-        if name in REGISTRY and REGISTRY[name].__module__.startswith(__package__):
+        if name in BUILT_IN:
             raise ValueError(f"{name!r} is a built-in metric. Pass another name=.")
     REGISTRY.update(dict.fromkeys(names, function))
 

@@ -1,5 +1,7 @@
 """scikit-learn's own checks of estimators."""
 
+import re
+
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import check_estimator
@@ -27,8 +29,8 @@ EXPECTED_FAILURES = {
         "not an exact whole number",
     ),
 }
-# Some releases of scikit-learn make this check's X whole numbers, and it then passes.
-MAY_FAIL = {"check_positive_only_tag_during_fit": "not an exact whole number"}
+# By scikit-learn's release, this passes, has fractions as ids, or itself crashes.
+MAY_FAIL = {"check_positive_only_tag_during_fit": "whole number|Cannot cast ufunc"}
 
 
 def messages(error):
@@ -53,7 +55,7 @@ def test_only_the_expected_checks_fail_and_for_their_reasons(estimator):
         if result["status"] == "failed"
     }
     for check in MAY_FAIL.keys() & failures.keys():
-        assert MAY_FAIL[check] in failures.pop(check)
+        assert re.search(MAY_FAIL[check], failures.pop(check))
     assert failures.keys() == EXPECTED_FAILURES.keys(), failures
     for check, (_, message) in EXPECTED_FAILURES.items():
         assert message in failures[check]
