@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from sklearn.metrics import ndcg_score
 
 from sklearn_receval import evaluate_scores, metrics
 from sklearn_receval._ranking.scores import MatrixScores
@@ -131,3 +132,12 @@ def test_kinds_of_target_add_up_to_all():
         [1, 1, 1], [3, 2, 1], metrics=specs, train=[0, 1, 0], exclude_seen=False
     )
     assert list(result.scores.values()) == pytest.approx([1 / 3, 2 / 3, 1])
+
+
+@pytest.mark.parametrize("y", [1, 2.5])
+@pytest.mark.parametrize("k", [3, None])
+def test_ndcg_of_several_targets_with_one_value_is_scikit_learns(y, k):
+    rng = np.random.default_rng(0)
+    y_true, y_score = y * np.tri(6, 9), rng.integers(0, 5, (6, 9))
+    expected = ndcg_score(y_true, y_score, k=k)
+    assert metrics.ndcg(y_true, y_score, k) == pytest.approx(expected)

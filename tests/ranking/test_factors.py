@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 from sklearn_receval import evaluate_factors, evaluate_scores
 from sklearn_receval._ranking.factors import FactorScores, read_factors
+from sklearn_receval._ranking.tiles import norms
 from tests.ranking.test_producers import assert_ranks, random_query
 
 DTYPES = ["bool", "int8", "int64", "float16", "float32", "float64"]
@@ -102,3 +103,9 @@ def test_a_score_that_rounds_is_the_same_alone_and_in_a_block(
 def test_errors(users, items, bias, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         read_factors(users, items, bias)
+
+
+def test_a_norm_that_bounds_scores_does_not_underflow():
+    vectors = np.outer(np.logspace(-30, -17), np.ones(5)).astype(np.float32)
+    exact = np.linalg.norm(vectors.astype(float), axis=1)
+    assert (norms(vectors) >= exact * (1 - 1e-6)).all()
