@@ -75,7 +75,7 @@ def kendall(rows: Rows) -> PerUser:
 
 
 def _correlate(rows: Rows, moments: Moments) -> PerUser:
-    sizes = np.bincount(rows.user, minlength=rows.n_users)
+    sizes = np.bincount(rows.user)
     present = np.flatnonzero(sizes)
     order, bounds = stable_order(rows.user), bounds_of(sizes[present])
     correlate = partial(_correlate_block, rows, order, bounds, moments)
