@@ -17,14 +17,16 @@ def read_matrix(matrix: Any, name: str) -> tuple[ItemSets, Array]:
         matrix = as_array(matrix) if on_accelerator(matrix) else to_host(matrix)
     matrix = check_matrix(matrix.reshape(1, -1) if matrix.ndim == 1 else matrix, name)
     sets, values = _stored(matrix) if sparse.issparse(matrix) else _non_zero(matrix)
-    if not (finite := np.isfinite(values)).all():
-        at = finite.argmin()
+    # Through reductions, which need no array as long as the values.
+    if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
+        at = np.isfinite(values).argmin()
         raise ValueError(
             f"{name} is {values[at]} for user {sets.rows[at]} and item "
             f"{sets.items[at]}. Use 0 where there is no interaction."
         )
-    stored = values != 0
-    return (sets, values) if stored.all() else (sets.keep(stored), values[stored])
+    if values.all():
+        return sets, values
+    return sets.keep(values != 0), values[values != 0]
 
 
 def check_matrix(matrix: Any, name: str) -> Any:
