@@ -21,12 +21,12 @@ from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._interactions.columns import read_weights, read_y
 from sklearn_receval._interactions.frames import library, native
 from sklearn_receval._interactions.table import Table
-from sklearn_receval._splitters.base import Fold, draw_seed, list_folds, with_settings
+from sklearn_receval._splitters.base import Fold, draw_seed, list_folds
 from sklearn_receval._utils.checks import check_flag
+from sklearn_receval._utils.estimators import weight_parameter, with_settings
 from sklearn_receval._utils.parallel import check_n_jobs
 from sklearn_receval._utils.progress import track
 from sklearn_receval._utils.typing import Array, Ints
-from sklearn_receval._utils.weights import weight_parameter
 from sklearn_receval.metrics._spec import Spec, parse_specs
 
 

@@ -23,7 +23,8 @@ from sklearn_receval._interactions.frames import library, native, related
 from sklearn_receval._interactions.history import Interactions
 from sklearn_receval._interactions.ids import Coded
 from sklearn_receval._interactions.table import Table
-from sklearn_receval._splitters.base import last_fold, with_settings
+from sklearn_receval._splitters.base import last_fold
+from sklearn_receval._utils.estimators import with_settings
 from sklearn_receval._utils.typing import Array, Ints
 from sklearn_receval.metrics._spec import Spec, parse_specs
 

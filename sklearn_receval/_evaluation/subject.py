@@ -14,8 +14,8 @@ from sklearn_receval._interactions.history import History, Interactions
 from sklearn_receval._interactions.table import Table
 from sklearn_receval._ranking.query import NaNScoreError
 from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._utils.estimators import is_search
 from sklearn_receval._utils.typing import Array, ColumnKey
-from sklearn_receval._utils.weights import is_search
 
 
 class Context(NamedTuple):

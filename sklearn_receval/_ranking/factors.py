@@ -61,6 +61,11 @@ class FactorScores(Scores):
         return ItemTiles(self.vectors, self.last)
 
     @cached_property
+    def _bias_alone(self) -> SharedScores:
+        """The scores of every user whose factors are all zero."""
+        return SharedScores(self.bias)
+
+    @cached_property
     def _distinct(self) -> tuple[Floats, Ints]:
         """The distinct item vectors in double precision, and which is each item's."""
         as_bytes = self.vectors.view(f"V{self.vectors[0].nbytes}")[:, 0]
@@ -119,9 +124,7 @@ class FactorScores(Scores):
         if not bound < float(np.finfo(self.dtype).max) / 4 or self.last.all():
             return super().rank(query)
         blank = np.asarray(~users[:, : self.users.shape[1]].any(axis=1))
-        ranked = (
-            query.only(blank, SharedScores(self.bias).rank) if blank.any() else None
-        )
+        ranked = query.only(blank, self._bias_alone.rank)
         if self._is_shallow(max(query.depth, query.list_size)):
             return query.only(~blank, self._rank_top, ranked)
         rest = super().rank if query.list_size or self._whole else self._rank_deep

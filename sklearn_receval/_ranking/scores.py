@@ -16,7 +16,13 @@ from sklearn_receval._ranking.dense import (
     rank_top,
 )
 from sklearn_receval._ranking.query import Query, Ranked
-from sklearn_receval._utils.devices import as_array, namespace, on_accelerator, to_host
+from sklearn_receval._utils.devices import (
+    as_array,
+    namespace,
+    on_accelerator,
+    send,
+    to_host,
+)
 from sklearn_receval._utils.groups import blocks, run_bounds, stable_order
 from sklearn_receval._utils.typing import Array, Bools, Ints
 
@@ -225,8 +231,7 @@ class _SelectedScores(Scores):
     def dense(self, rows: Ints) -> Any:
         scores = self.source.dense(rows)
         xp = namespace(scores)
-        columns = xp.asarray(self.items.clip(0), device=scores.device)
-        scores = xp.take(scores, columns, axis=1)
+        scores = xp.take(scores, send(self.items.clip(0), scores), axis=1)
         if (self.items < 0).any():
             if not xp.isdtype(scores.dtype, "real floating"):
                 scores = xp.astype(scores, xp.float64)

@@ -16,6 +16,7 @@ from sklearn_receval._recommenders.interfaces import Options, find_interface
 from sklearn_receval._recommenders.training import TrainingData
 from sklearn_receval._recommenders.wrapped import fresh, with_params
 from sklearn_receval._utils.checks import check_int
+from sklearn_receval._utils.estimators import with_settings
 from sklearn_receval._utils.typing import ColumnKey
 
 
@@ -181,10 +182,8 @@ class RecommenderAdapter(Recommender):
         return model
 
     def _fit_fallback(self, data: TrainingData) -> Recommender:
-        fallback: Recommender = clone(self.fallback)
-        for name in (*COLUMN_KEYWORDS, "catalog", "repeats"):
-            if getattr(fallback, name) is None:
-                setattr(fallback, name, getattr(self, name))
+        own = {n: getattr(self, n) for n in (*COLUMN_KEYWORDS, "catalog", "repeats")}
+        fallback: Recommender = with_settings(clone(self.fallback), own)
         return fallback.fit(native(data.table), data.y)
 
 

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,13 @@ from sklearn_receval._scorers.scorer import Scorer, ScorerGroup
 from sklearn_receval._utils.checks import check_flag
 from sklearn_receval.metrics._registry import REGISTRY, Metric, Reads, metric_of
 from sklearn_receval.metrics._rows import PerUser, Rows
-from sklearn_receval.metrics._spec import Spec, make_spec, parse_spec, parse_specs
+from sklearn_receval.metrics._spec import (
+    Spec,
+    make_spec,
+    parse_spec,
+    parse_specs,
+    unbind,
+)
 
 
 def make_ranking_scorer(
@@ -137,9 +142,8 @@ def _read_metric(
     """Return the spec, taking the metric's own options out of `keywords`."""
     if greater_is_better is not None:
         check_flag("greater_is_better", greater_is_better)
-    if isinstance(metric, partial) and metric_of(metric.func) and not metric.args:
-        keywords.update(metric.keywords | keywords)
-        metric = metric.func
+    metric, bound = unbind(metric)
+    keywords.update(bound | keywords)
     if callable(metric) and not metric_of(metric):
         options = {
             name: keywords.pop(name) for name in list(keywords) if name not in KEYWORDS

@@ -1,10 +1,9 @@
 """What all splitters share."""
 
-import copy
 import inspect
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -106,15 +105,6 @@ def last_fold(cv: Any, X: Any, y: Any = None) -> Fold:
         raise TypeError(f"cv must be a splitter such as LeaveLastOut(), got {cv!r}.")
     train, test = deque(cv.split(X, y), maxlen=1).pop()
     return train, test
-
-
-def with_settings(cv: Any, settings: Mapping[str, Any]) -> Any:
-    """Return a splitter or estimator with the settings that it takes and lacks."""
-    for name, value in settings.items():
-        if value is not None and getattr(cv, name, value) is None:
-            cv = copy.copy(cv)
-            setattr(cv, name, value)
-    return cv
 
 
 def draw_seed(random_state: Any) -> int:

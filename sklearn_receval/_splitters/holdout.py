@@ -10,8 +10,9 @@ from sklearn_receval._interactions.columns import (
     check_length,
 )
 from sklearn_receval._interactions.table import Table
-from sklearn_receval._splitters.base import last_fold, with_settings
+from sklearn_receval._splitters.base import last_fold
 from sklearn_receval._splitters.per_user import PerUserHoldout
+from sklearn_receval._utils.estimators import with_settings
 from sklearn_receval._utils.typing import ColumnKey, Ints
 
 

@@ -108,15 +108,20 @@ def make_spec(function: MetricFunction, k: Any = None, /, **options: Any) -> Spe
     return Spec(key, function, k, options, targets)
 
 
+def unbind(metric: Any) -> tuple[Any, dict[str, Any]]:
+    """Part a partial of one of our metric functions into it and its keywords."""
+    if isinstance(metric, partial) and metric_of(metric.func) and not metric.args:
+        return metric.func, dict(metric.keywords)
+    return metric, {}
+
+
 def parse_spec(spec: Any) -> Spec:
     """Read a spec; one of our metric functions stands for its name."""
     if isinstance(spec, Spec):
         return spec
+    spec, bound = unbind(spec)
     if metric_of(spec):
-        return make_spec(spec)
-    if isinstance(spec, partial) and metric_of(spec.func) and not spec.args:
-        bound = dict(spec.keywords)
-        return make_spec(spec.func, bound.pop("k", None), **bound)
+        return make_spec(spec, bound.pop("k", None), **bound)
     readable = isinstance(spec, str) and len(spec) <= _MAX_LENGTH
     match = _SPEC.fullmatch(" ".join(spec.lower().split())) if readable else None
     if match is None:

@@ -12,8 +12,8 @@ from sklearn_receval._recommenders.inputs import NO_ROWS, ModelInputs
 from sklearn_receval._recommenders.interfaces import Options
 from sklearn_receval._recommenders.table_model import TableModel
 from sklearn_receval._recommenders.training import TrainingData
+from sklearn_receval._utils.estimators import weight_parameter
 from sklearn_receval._utils.typing import Ints
-from sklearn_receval._utils.weights import weight_parameter
 
 OPTIONS = ("n_negatives", "context", "user_features", "item_features")
 

@@ -1,11 +1,22 @@
-"""How an estimator takes sample weights."""
+"""Handing settings and sample weights to scikit-learn objects of any kind."""
 
+import copy
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
+
+
+def with_settings(target: Any, settings: Mapping[str, Any]) -> Any:
+    """Return a splitter or estimator with the settings that it takes and lacks."""
+    for name, value in settings.items():
+        if value is not None and getattr(target, name, value) is None:
+            target = copy.copy(target)
+            setattr(target, name, value)
+    return target
 
 
 def weight_parameter(estimator: Any) -> str | None:
