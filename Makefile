@@ -2,7 +2,7 @@ PYTHON ?= python3
 NEW_PYTHON ?= python3.13
 BIN := .venv/bin
 FOR_TESTS := --editable ".[array-api,cli,dask]" --group test
-WITHOUT_PEERS := --ignore tests/libraries --ignore sklearn_receval/_recommenders/interfaces
+WITHOUT_PEERS := --ignore tests/libraries --ignore sklearn_receval/_models/libraries
 
 .PHONY: demo test lint docs bench bench-quick test-install test-oldest test-newest
 

@@ -2,13 +2,13 @@
 
 from sklearn_receval import baselines, batched, datasets, metrics, online, plot
 from sklearn_receval._comparison import Comparison, compare, cross_compare
+from sklearn_receval._data.matrices import from_sparse
 from sklearn_receval._evaluation.estimators import evaluate
 from sklearn_receval._evaluation.lists import evaluate_lists
 from sklearn_receval._evaluation.matrices import evaluate_factors, evaluate_scores
-from sklearn_receval._evaluation.protocol import EvaluationWarning, OnePlusRandom
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._interactions.matrices import from_sparse
-from sklearn_receval._recommenders import Recommender, RecommenderAdapter
+from sklearn_receval._models import Recommender, RecommenderAdapter
+from sklearn_receval._protocol.options import EvaluationWarning, OnePlusRandom
 from sklearn_receval._scorers import (
     make_ranking_scorer,
     make_rating_scorer,

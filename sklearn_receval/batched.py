@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_receval._data.interactions import History
+from sklearn_receval._data.matrices import read_matrix
 from sklearn_receval._evaluation.candidates import AllItems, Request
 from sklearn_receval._evaluation.holdout import MatrixHoldout
-from sklearn_receval._evaluation.protocol import OnePlusRandom, Protocol
 from sklearn_receval._evaluation.sampling import DrawnNegatives
 from sklearn_receval._evaluation.task import (
     Task,
@@ -22,9 +23,8 @@ from sklearn_receval._evaluation.task import (
     make_task,
     no_target_error,
 )
-from sklearn_receval._interactions.history import History
-from sklearn_receval._interactions.matrices import read_matrix
-from sklearn_receval._ranking.query import NaNScoreError
+from sklearn_receval._protocol.options import OnePlusRandom, Protocol
+from sklearn_receval._ranking.kernels.block import NaNScoreError
 from sklearn_receval._ranking.scores import MatrixScores, Scores
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Floats

@@ -12,7 +12,7 @@ from sklearn_receval._cli.names import PREDICTORS, RANKERS
 from sklearn_receval._cli.results import Leaderboard, Results
 from sklearn_receval._cli.splitting import Split, make_split, needs_time
 from sklearn_receval._comparison import Comparison, cross_compare
-from sklearn_receval._recommenders import RecommenderAdapter
+from sklearn_receval._models import RecommenderAdapter
 from sklearn_receval._utils.checks import suggest
 from sklearn_receval.baselines import Bias
 from sklearn_receval.metrics._spec import parse_specs

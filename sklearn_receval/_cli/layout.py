@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from sklearn_receval._cli.files import File
 from sklearn_receval._cli.messages import UsageError
 from sklearn_receval._cli.names import COLUMN_NAMES
-from sklearn_receval._interactions.table import plain_name
+from sklearn_receval._data.table import plain_name
 from sklearn_receval._utils.text import count
 from sklearn_receval._utils.typing import Ints
 

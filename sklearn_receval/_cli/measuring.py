@@ -16,8 +16,8 @@ from sklearn_receval._cli.saving import check_target, save
 from sklearn_receval._cli.splitting import Split
 from sklearn_receval._cli.sql import query
 from sklearn_receval._comparison import Comparison
-from sklearn_receval._evaluation.protocol import EvaluationWarning
-from sklearn_receval._interactions.history import STRAY_SHARE
+from sklearn_receval._data.interactions import STRAY_SHARE
+from sklearn_receval._protocol.options import EvaluationWarning
 from sklearn_receval._utils.text import count
 
 

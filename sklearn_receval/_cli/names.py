@@ -3,7 +3,7 @@
 from typing import Any
 
 from sklearn_receval import _splitters, baselines
-from sklearn_receval._interactions.table import USUAL_NAMES
+from sklearn_receval._data.table import USUAL_NAMES
 
 SPLITS: dict[str, Any] = {
     "temporal": _splitters.TemporalSplit,

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from sklearn_receval._cli.messages import UsageError
 from sklearn_receval._cli.sql import query
-from sklearn_receval._interactions.table import Table
-from sklearn_receval._interactions.times import read_times
+from sklearn_receval._data.table import Table
+from sklearn_receval._data.times import read_times
 
 _INTEGER = r"-?\d{1,19}"
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"

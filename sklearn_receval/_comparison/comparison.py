@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._comparison.board import Board, Cell
-from sklearn_receval._comparison.paired import (
+from sklearn_receval._comparison.leaderboard import Board, Cell
+from sklearn_receval._comparison.significance import (
     Pair,
     Testing,
     all_pairs,
     check_name,
     linearize_difference,
 )
+from sklearn_receval._data.ids import locate, union
 from sklearn_receval._evaluation.result import Evaluation, Segments
-from sklearn_receval._interactions.ids import locate, union
 from sklearn_receval._utils.statistics import Estimate, Ratios, t_interval
 
 

@@ -11,16 +11,16 @@ from joblib import Parallel, delayed
 from sklearn import clone, config_context, get_config
 
 from sklearn_receval._comparison.comparison import Comparison
-from sklearn_receval._comparison.paired import Testing
 from sklearn_receval._comparison.relay import Warned, listen, repeat
 from sklearn_receval._comparison.results import check_comparable, check_names
+from sklearn_receval._comparison.significance import Testing
+from sklearn_receval._data.columns import read_weights, read_y
+from sklearn_receval._data.frames import library, native
+from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.checks import check_specs
 from sklearn_receval._evaluation.estimators import run_estimator
-from sklearn_receval._evaluation.protocol import Protocol
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._interactions.columns import read_weights, read_y
-from sklearn_receval._interactions.frames import library, native
-from sklearn_receval._interactions.table import Table
+from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._splitters.base import Fold, draw_seed, list_folds
 from sklearn_receval._utils.checks import check_flag
 from sklearn_receval._utils.estimators import weight_parameter, with_settings

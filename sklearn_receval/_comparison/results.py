@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._comparison.comparison import Comparison
-from sklearn_receval._comparison.paired import Testing
+from sklearn_receval._comparison.significance import Testing
+from sklearn_receval._data.ids import check_same_type, locate
 from sklearn_receval._evaluation.findings import Findings
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._interactions.ids import check_same_type, locate
 from sklearn_receval.metrics._rows import PerUser
 
 _FIXES = {

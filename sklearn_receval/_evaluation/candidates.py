@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._evaluation.task import Task
-from sklearn_receval._interactions.sets import ItemSets
-from sklearn_receval._ranking.dense import is_shallow
-from sklearn_receval._ranking.pairs import rank_pairs
+from sklearn_receval._ranking.kernels.block import Pairs, Query, Ranked, tie_priority
+from sklearn_receval._ranking.kernels.dense import is_shallow
+from sklearn_receval._ranking.kernels.pairs import rank_pairs
 from sklearn_receval._ranking.placements import Placements
-from sklearn_receval._ranking.query import Pairs, Query, Ranked, tie_priority
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.groups import blocks, ranges, weighted_blocks
 from sklearn_receval._utils.parallel import Workers

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sklearn_receval._evaluation.protocol import (
+from sklearn_receval._evaluation.task import Task
+from sklearn_receval._protocol.options import (
     EvaluationWarning,
     OnePlusRandom,
     Protocol,
 )
-from sklearn_receval._evaluation.task import Task
 from sklearn_receval._utils.typing import Array, Bools, Ints
 from sklearn_receval.metrics._spec import Spec
 

@@ -6,23 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_receval._data.columns import read_weights, read_y
+from sklearn_receval._data.features import Features
+from sklearn_receval._data.frames import library, native, related
+from sklearn_receval._data.ids import Coded
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.holdout import TableHoldout
-from sklearn_receval._evaluation.offers import call_candidates, read_offer
-from sklearn_receval._evaluation.pipelines import Steps
-from sklearn_receval._evaluation.protocol import Protocol
-from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._evaluation.run import Run
-from sklearn_receval._evaluation.subject import (
+from sklearn_receval._evaluation.model import (
     Given,
     cannot_fold_in,
     subject_of,
 )
-from sklearn_receval._interactions.columns import read_weights, read_y
-from sklearn_receval._interactions.features import Features
-from sklearn_receval._interactions.frames import library, native, related
-from sklearn_receval._interactions.history import Interactions
-from sklearn_receval._interactions.ids import Coded
-from sklearn_receval._interactions.table import Table
+from sklearn_receval._evaluation.offers import call_candidates, read_offer
+from sklearn_receval._evaluation.pipelines import Steps
+from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._evaluation.run import Run
+from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._splitters.base import last_fold
 from sklearn_receval._utils.estimators import with_settings
 from sklearn_receval._utils.typing import Array, Ints

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_receval._data.frames import make_frame
 from sklearn_receval._evaluation.showing import Pooled
-from sklearn_receval._interactions.frames import make_frame
 from sklearn_receval._utils.checks import check_choice, suggest
 from sklearn_receval._utils.extras import import_extra
 from sklearn_receval._utils.statistics import Ratios

@@ -5,10 +5,10 @@ A user's hash is a sum, which does not depend on the order of their rows.
 
 import numpy as np
 
+from sklearn_receval._data.ids import hash_ids, hash_with
+from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.holdout import Holdout
 from sklearn_receval._evaluation.task import Task
-from sklearn_receval._interactions.ids import hash_ids, hash_with
-from sklearn_receval._interactions.table import Table
 from sklearn_receval._utils.typing import Array
 from sklearn_receval.metrics._rows import Rows
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from sklearn_receval._interactions.ids import Coded
-from sklearn_receval._interactions.sets import ItemSets
-from sklearn_receval._interactions.table import Table
+from sklearn_receval._data.ids import Coded
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._data.table import Table
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 from sklearn_receval.metrics._rows import user_weights
 

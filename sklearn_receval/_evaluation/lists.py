@@ -6,25 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._evaluation.candidates import OfferedPairs
-from sklearn_receval._evaluation.estimators import read_item_features
-from sklearn_receval._evaluation.holdout import TableHoldout
-from sklearn_receval._evaluation.offers import Offer
-from sklearn_receval._evaluation.protocol import Protocol
-from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._evaluation.run import Run
-from sklearn_receval._interactions.columns import (
+from sklearn_receval._data.columns import (
     read_numbers,
     read_weights,
     read_y,
     to_numpy,
 )
-from sklearn_receval._interactions.frames import has_named_index, library, related
-from sklearn_receval._interactions.history import Interactions
-from sklearn_receval._interactions.ids import Coded, code_ids, locate
-from sklearn_receval._interactions.table import Table
-from sklearn_receval._ranking.pairs import reverse
-from sklearn_receval._ranking.query import NaNScoreError, Pairs
+from sklearn_receval._data.frames import has_named_index, library, related
+from sklearn_receval._data.ids import Coded, code_ids, locate
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.table import Table
+from sklearn_receval._evaluation.candidates import OfferedPairs
+from sklearn_receval._evaluation.estimators import read_item_features
+from sklearn_receval._evaluation.holdout import TableHoldout
+from sklearn_receval._evaluation.offers import Offer
+from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._evaluation.run import Run
+from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._ranking.kernels.block import NaNScoreError, Pairs
+from sklearn_receval._ranking.kernels.pairs import reverse
 from sklearn_receval._utils.groups import is_sorted, ranges, stable_order
 from sklearn_receval._utils.typing import Array, Ints
 from sklearn_receval.metrics._spec import parse_specs

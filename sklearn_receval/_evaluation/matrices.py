@@ -7,18 +7,18 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from sklearn_receval._data.columns import read_weights
+from sklearn_receval._data.frames import native
+from sklearn_receval._data.ids import locate
+from sklearn_receval._data.interactions import History
+from sklearn_receval._data.matrices import check_same_labels, read_matrix
+from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._evaluation.holdout import MatrixHoldout
+from sklearn_receval._evaluation.model import Context, Model, Subject
 from sklearn_receval._evaluation.offers import call_candidates, read_offer
-from sklearn_receval._evaluation.protocol import Protocol
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.run import Run
-from sklearn_receval._evaluation.subject import Context, Model, Subject
-from sklearn_receval._interactions.columns import read_weights
-from sklearn_receval._interactions.frames import native
-from sklearn_receval._interactions.history import History
-from sklearn_receval._interactions.ids import locate
-from sklearn_receval._interactions.matrices import check_same_labels, read_matrix
-from sklearn_receval._interactions.table import COLUMN_KEYWORDS, Table
+from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._ranking.factors import read_factors
 from sklearn_receval._ranking.scores import MatrixScores, Scores
 from sklearn_receval._utils.typing import Array, Ints

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_receval._data.frames import is_one_column, related
+from sklearn_receval._data.ids import Coded, code_ids, locate, union
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.candidates import AllItems, Candidates, OfferedPairs
 from sklearn_receval._evaluation.holdout import Holdout, TableHoldout
-from sklearn_receval._evaluation.protocol import OnePlusRandom
+from sklearn_receval._evaluation.model import Context, Subject, check_predictions
 from sklearn_receval._evaluation.sampling import DrawnNegatives, ExpectedNegatives
-from sklearn_receval._evaluation.subject import Context, Subject, check_predictions
 from sklearn_receval._evaluation.task import Task
-from sklearn_receval._interactions.frames import is_one_column, related
-from sklearn_receval._interactions.ids import Coded, code_ids, locate, union
-from sklearn_receval._interactions.sets import ItemSets
-from sklearn_receval._interactions.table import Table
+from sklearn_receval._protocol.options import OnePlusRandom
 from sklearn_receval._utils.typing import Array, Ints
 
 

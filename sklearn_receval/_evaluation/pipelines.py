@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._evaluation.subject import Subject
-from sklearn_receval._interactions.frames import is_one_column, related
-from sklearn_receval._interactions.ids import Coded, locate
-from sklearn_receval._interactions.table import Role, Table
+from sklearn_receval._data.frames import is_one_column, related
+from sklearn_receval._data.ids import Coded, locate
+from sklearn_receval._data.table import Role, Table
+from sklearn_receval._evaluation.model import Subject
 from sklearn_receval._utils.typing import Array, ColumnKey, Ints
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sklearn_receval._data.columns import is_missing
+from sklearn_receval._data.ids import check_same_type, code_ids, locate
 from sklearn_receval._evaluation.findings import COUNTS, Findings
-from sklearn_receval._interactions.columns import is_missing
-from sklearn_receval._interactions.ids import check_same_type, code_ids, locate
 from sklearn_receval._utils.checks import check_confidence
 from sklearn_receval._utils.groups import bounds_of, stable_order
 from sklearn_receval._utils.typing import Array, Floats, Ints

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_receval._data.ids import values_of
+from sklearn_receval._data.interactions import History
 from sklearn_receval._evaluation import checks
 from sklearn_receval._evaluation.candidates import Candidates, Outcome, Request
 from sklearn_receval._evaluation.findings import Findings
 from sklearn_receval._evaluation.fingerprints import hash_items, hash_rows, hash_targets
 from sklearn_receval._evaluation.holdout import Holdout
+from sklearn_receval._evaluation.model import Model, check_predictions
 from sklearn_receval._evaluation.offers import Offer
-from sklearn_receval._evaluation.protocol import Protocol
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.showing import Showing
-from sklearn_receval._evaluation.subject import Model, check_predictions
 from sklearn_receval._evaluation.task import Task, make_task, no_target_error
-from sklearn_receval._interactions.history import History
-from sklearn_receval._interactions.ids import values_of
+from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._ranking.kernels.block import NaNScoreError
 from sklearn_receval._ranking.placements import Placements
-from sklearn_receval._ranking.query import NaNScoreError
 from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.progress import track
 from sklearn_receval._utils.typing import Array, Bools

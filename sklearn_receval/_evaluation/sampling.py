@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sklearn_receval._data.negatives import draw_negatives
+from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._evaluation.candidates import (
     BLOCK_COST,
     Candidates,
@@ -16,13 +18,11 @@ from sklearn_receval._evaluation.candidates import (
     ranking_cost,
     score_slates,
 )
-from sklearn_receval._evaluation.protocol import OnePlusRandom
 from sklearn_receval._evaluation.task import Task
-from sklearn_receval._interactions.negatives import draw_negatives
-from sklearn_receval._interactions.sets import ItemSets
+from sklearn_receval._protocol.options import OnePlusRandom
+from sklearn_receval._ranking.kernels.block import NO_PAIRS, Pairs, Query
+from sklearn_receval._ranking.kernels.sampled import sampled_rank_odds
 from sklearn_receval._ranking.placements import Placements
-from sklearn_receval._ranking.query import NO_PAIRS, Pairs, Query
-from sklearn_receval._ranking.sampled import sampled_rank_odds
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.groups import blocks, weighted_blocks
 from sklearn_receval._utils.parallel import Workers

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.history import History
-from sklearn_receval._interactions.ids import locate, union, values_of
-from sklearn_receval._interactions.sets import ItemSets
-from sklearn_receval._ranking.query import Pairs
+from sklearn_receval._data.ids import locate, union, values_of
+from sklearn_receval._data.interactions import History
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._ranking.kernels.block import Pairs
 from sklearn_receval._utils.groups import ranges
 from sklearn_receval._utils.typing import Array, Floats, Ints
 from sklearn_receval.metrics._beyond_accuracy import Exposure, TopLists

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from sklearn_receval._data.ids import locate
+from sklearn_receval._data.interactions import STRAY_SHARE, History
+from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._evaluation.holdout import Holdout
-from sklearn_receval._evaluation.protocol import Protocol
-from sklearn_receval._interactions.history import STRAY_SHARE, History
-from sklearn_receval._interactions.ids import locate
-from sklearn_receval._interactions.sets import ItemSets
+from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._utils.groups import weighted_blocks
 from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import Array, Bools, Ints

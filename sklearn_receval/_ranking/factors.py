@@ -12,19 +12,23 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.ids import factorize
-from sklearn_receval._ranking.dense import is_shallow, mask_excluded, rank_by_sorting
-from sklearn_receval._ranking.pairs import rank_pairs
-from sklearn_receval._ranking.query import Pairs, Query, Ranked
-from sklearn_receval._ranking.scores import Scores
-from sklearn_receval._ranking.shared import SharedScores
-from sklearn_receval._ranking.tiles import (
+from sklearn_receval._data.ids import factorize
+from sklearn_receval._ranking.kernels.block import Pairs, Query, Ranked
+from sklearn_receval._ranking.kernels.dense import (
+    is_shallow,
+    mask_excluded,
+    rank_by_sorting,
+)
+from sklearn_receval._ranking.kernels.pairs import rank_pairs
+from sklearn_receval._ranking.kernels.tiles import (
     ItemTiles,
     TileSearch,
     dot_pairs,
     norms,
     rounding_margin,
 )
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._ranking.shared import SharedScores
 from sklearn_receval._utils.devices import to_host
 from sklearn_receval._utils.groups import blocks, run_bounds, stable_order
 from sklearn_receval._utils.typing import Array, Floats, Ints

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sklearn_receval._interactions.matrices import check_matrix
-from sklearn_receval._ranking.dense import (
+from sklearn_receval._data.matrices import check_matrix
+from sklearn_receval._ranking.kernels.block import Query, Ranked
+from sklearn_receval._ranking.kernels.dense import (
     is_shallow,
     mask_excluded,
     rank_by_sorting,
     rank_top,
 )
-from sklearn_receval._ranking.query import Query, Ranked
 from sklearn_receval._utils.devices import (
     as_array,
     namespace,

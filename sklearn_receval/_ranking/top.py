@@ -4,8 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from sklearn_receval._interactions.sets import ItemSets
-from sklearn_receval._ranking.query import NaNScoreError, Pairs, Query, tie_priority
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._ranking.kernels.block import (
+    NaNScoreError,
+    Pairs,
+    Query,
+    tie_priority,
+)
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.groups import blocks
 from sklearn_receval._utils.parallel import Workers

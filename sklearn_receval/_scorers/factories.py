@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._evaluation.protocol import KEYWORDS, Protocol
+from sklearn_receval._protocol.options import KEYWORDS, Protocol
 from sklearn_receval._scorers.scorer import Scorer, ScorerGroup
 from sklearn_receval._utils.checks import check_flag
 from sklearn_receval.metrics._registry import REGISTRY, Metric, Reads, metric_of

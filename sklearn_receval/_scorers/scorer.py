@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from sklearn_receval._evaluation.checks import blind_error, check_specs
 from sklearn_receval._evaluation.estimators import run_estimator
-from sklearn_receval._evaluation.protocol import Protocol
+from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._scorers.sharing import shared_score
 from sklearn_receval.metrics._spec import Spec
 

@@ -5,8 +5,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from sklearn_receval._evaluation.subject import SupportsRanking, unwrap
-from sklearn_receval._interactions.snapshots import is_unchanged, snapshot
+from sklearn_receval._data.snapshots import is_unchanged, snapshot
+from sklearn_receval._evaluation.model import SupportsRanking, unwrap
 
 Results: TypeAlias = dict[str, float | Exception]
 

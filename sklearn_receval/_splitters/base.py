@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import check_random_state
 
-from sklearn_receval._interactions.table import COLUMN_KEYWORDS, Table
+from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._utils.typing import Bools, Ints
 
 Fold: TypeAlias = tuple[Ints, Ints]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.ids import Coded
-from sklearn_receval._interactions.table import Table
+from sklearn_receval._data.ids import Coded
+from sklearn_receval._data.table import Table
 from sklearn_receval._splitters.base import Fold, Splitter, draw_seed, fold_of
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import ColumnKey

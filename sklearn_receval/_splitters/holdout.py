@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.columns import (
+from sklearn_receval._data.columns import (
     as_column,
     check_complete,
     check_length,
 )
-from sklearn_receval._interactions.table import Table
+from sklearn_receval._data.table import Table
 from sklearn_receval._splitters.base import last_fold
 from sklearn_receval._splitters.per_user import PerUserHoldout
 from sklearn_receval._utils.estimators import with_settings

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.ids import factorize
-from sklearn_receval._interactions.table import Table
-from sklearn_receval._interactions.times import read_times
+from sklearn_receval._data.ids import factorize
+from sklearn_receval._data.table import Table
+from sklearn_receval._data.times import read_times
 from sklearn_receval._splitters.base import Fold, Splitter, draw_seed
 from sklearn_receval._splitters.recency import latest_rows
 from sklearn_receval._utils.checks import check_choice, check_int

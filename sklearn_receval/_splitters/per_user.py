@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.table import Table
+from sklearn_receval._data.table import Table
 from sklearn_receval._splitters.base import Fold, Splitter, draw_seed, fold_of
 from sklearn_receval._splitters.sizes import MOST_ROWS, read_rows
 from sklearn_receval._utils.checks import check_int

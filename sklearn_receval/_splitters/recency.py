@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_receval._interactions.ids import scramble
+from sklearn_receval._data.ids import scramble
 from sklearn_receval._utils.groups import bounds_of, is_sorted, stable_order
 from sklearn_receval._utils.typing import Array, Ints
 

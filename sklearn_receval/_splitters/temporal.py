@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from sklearn_receval._interactions.table import Table
-from sklearn_receval._interactions.times import Times, read_moment, read_times
+from sklearn_receval._data.table import Table
+from sklearn_receval._data.times import Times, read_moment, read_times
 from sklearn_receval._splitters.base import Fold, Splitter
 from sklearn_receval._splitters.sizes import Duration, Rows, read_size
 from sklearn_receval._utils.checks import check_int

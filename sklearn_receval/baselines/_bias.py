@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._evaluation.subject import Context, Given, Model
-from sklearn_receval._interactions.history import Interactions
-from sklearn_receval._interactions.ids import Coded, values_of
+from sklearn_receval._data.ids import Coded, values_of
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._evaluation.model import Context, Given, Model
+from sklearn_receval._models.recommender import Recommender
+from sklearn_receval._models.training import TrainingData
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._ranking.shared import SharedScores
-from sklearn_receval._recommenders.base import Recommender
-from sklearn_receval._recommenders.training import TrainingData
 from sklearn_receval._utils.checks import check_real
 from sklearn_receval._utils.typing import Array, ColumnKey, Floats
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.linalg import lapack
 from sklearn.utils.extmath import safe_sparse_dot
 
-from sklearn_receval._evaluation.subject import Model
-from sklearn_receval._recommenders.base import Recommender
-from sklearn_receval._recommenders.coded_model import HistoryModel, linear_scores
-from sklearn_receval._recommenders.training import TrainingData
+from sklearn_receval._evaluation.model import Model
+from sklearn_receval._models.coded_model import HistoryModel, linear_scores
+from sklearn_receval._models.recommender import Recommender
+from sklearn_receval._models.training import TrainingData
 from sklearn_receval._utils.checks import check_real
 from sklearn_receval._utils.groups import blocks
 from sklearn_receval._utils.typing import ColumnKey, Floats

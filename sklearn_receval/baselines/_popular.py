@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._evaluation.subject import Context, Given, Model
-from sklearn_receval._interactions.history import History, Interactions
-from sklearn_receval._interactions.ids import locate
-from sklearn_receval._interactions.sets import ItemSets
-from sklearn_receval._ranking.pairs import rank_pairs
-from sklearn_receval._ranking.query import Pairs, Query, Ranked
+from sklearn_receval._data.ids import locate
+from sklearn_receval._data.interactions import History, Interactions
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._evaluation.model import Context, Given, Model
+from sklearn_receval._models.recommender import Recommender
+from sklearn_receval._models.training import TrainingData
+from sklearn_receval._ranking.kernels.block import Pairs, Query, Ranked
+from sklearn_receval._ranking.kernels.pairs import rank_pairs
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._ranking.shared import SharedScores
-from sklearn_receval._recommenders.base import Recommender
-from sklearn_receval._recommenders.training import TrainingData
 from sklearn_receval._utils.groups import ranges
 from sklearn_receval._utils.typing import Array, Floats, Ints
 

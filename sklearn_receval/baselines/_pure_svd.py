@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import svds
 
-from sklearn_receval._evaluation.subject import Model
+from sklearn_receval._evaluation.model import Model
+from sklearn_receval._models.coded_model import HistoryModel
+from sklearn_receval._models.recommender import Recommender
+from sklearn_receval._models.training import TrainingData
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.scores import FunctionScores, Scores
-from sklearn_receval._recommenders.base import Recommender
-from sklearn_receval._recommenders.coded_model import HistoryModel
-from sklearn_receval._recommenders.training import TrainingData
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import ColumnKey, Floats, Ints
 from sklearn_receval.baselines._rounding import snap

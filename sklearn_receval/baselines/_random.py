@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from sklearn_receval._evaluation.subject import Context, Given, Model
-from sklearn_receval._interactions.ids import hash_ids, scramble
+from sklearn_receval._data.ids import hash_ids, scramble
+from sklearn_receval._evaluation.model import Context, Given, Model
+from sklearn_receval._models.recommender import Recommender
+from sklearn_receval._models.training import TrainingData
 from sklearn_receval._ranking.scores import Scores
-from sklearn_receval._recommenders.base import Recommender
-from sklearn_receval._recommenders.training import TrainingData
 from sklearn_receval._utils.typing import Array, ColumnKey, Floats, Ints
 
 

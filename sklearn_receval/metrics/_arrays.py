@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.matrices import check_same_labels, read_matrix
-from sklearn_receval._interactions.sets import ItemSets
+from sklearn_receval._data.matrices import check_same_labels, read_matrix
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._ranking.kernels.block import NaNScoreError, Query, Ranked
 from sklearn_receval._ranking.placements import Placements
-from sklearn_receval._ranking.query import NaNScoreError, Query, Ranked
 from sklearn_receval._ranking.scores import MatrixScores, Scores
 from sklearn_receval._utils.groups import blocks
 from sklearn_receval._utils.parallel import Workers

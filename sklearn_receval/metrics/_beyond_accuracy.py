@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot
 
-from sklearn_receval._interactions.sets import ItemSets
+from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._utils.groups import blocks, ranges, weighted_blocks
 from sklearn_receval._utils.typing import Floats, Ints
 from sklearn_receval.metrics._registry import Metric, MetricFunction, Reads, register

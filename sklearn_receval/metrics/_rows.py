@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_receval._interactions.columns import (
+from sklearn_receval._data.columns import (
     check_length,
     read_numbers,
     read_weights,
 )
-from sklearn_receval._interactions.ids import code_ids
+from sklearn_receval._data.ids import code_ids
 from sklearn_receval._utils.typing import Array, Floats, Ints
 from sklearn_receval.metrics._ranking_metric import no_user_error, present
 from sklearn_receval.metrics._registry import Metric, register

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from sklearn_receval._interactions.ids import Coded
+from sklearn_receval._data.ids import Coded
 from sklearn_receval._utils.checks import check_confidence, check_real
 from sklearn_receval._utils.groups import bounds_of, stable_order
 from sklearn_receval._utils.statistics import (

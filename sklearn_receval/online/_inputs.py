@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.columns import (
+from sklearn_receval._data.columns import (
     as_column,
     check_length,
     read_numbers,
     refuse_rows,
     to_numpy,
 )
-from sklearn_receval._interactions.ids import Coded, code_ids, factorize
+from sklearn_receval._data.ids import Coded, code_ids, factorize
 from sklearn_receval._utils.typing import Floats
 
 #: Variances square the values and sum them, which must not overflow.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._interactions.columns import refuse_rows
+from sklearn_receval._data.columns import refuse_rows
 from sklearn_receval._utils.checks import check_choice, check_confidence, check_real
 from sklearn_receval._utils.statistics import linearize_ratio, t_interval
 from sklearn_receval._utils.typing import Floats

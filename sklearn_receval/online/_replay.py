@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from sklearn_receval._interactions.columns import refuse_rows
+from sklearn_receval._data.columns import refuse_rows
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Ints
 from sklearn_receval.online._inputs import read_floats

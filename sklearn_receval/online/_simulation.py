@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import RandomState
 from sklearn.utils import check_random_state
 
-from sklearn_receval._interactions.columns import refuse_rows
+from sklearn_receval._data.columns import refuse_rows
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Floats, Ints
 from sklearn_receval.online._inputs import read_floats

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import Any, Self
 
 from sklearn_receval._evaluation.estimators import run_estimator
-from sklearn_receval._evaluation.protocol import OnePlusRandom, Protocol
+from sklearn_receval._protocol.options import OnePlusRandom, Protocol
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._utils.typing import Floats, Ints
 from sklearn_receval.metrics._arrays import place_arrays

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from sklearn_receval._interactions.table import Table
-from sklearn_receval._interactions.times import read_times
+from sklearn_receval._data.table import Table
+from sklearn_receval._data.times import read_times
 from sklearn_receval._splitters.base import list_folds
 from sklearn_receval._utils.checks import check_choice
 from sklearn_receval._utils.extras import import_extra

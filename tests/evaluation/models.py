@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.interactions.tables import rows_of
+from tests.data.tables import rows_of
 
 
 class PairModel:

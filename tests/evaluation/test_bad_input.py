@@ -23,7 +23,7 @@ import sklearn_receval as sr
 from sklearn_receval import OnePlusRandom, RecommenderAdapter, batched, metrics
 from sklearn_receval._evaluation import candidates
 from sklearn_receval.baselines import Popular
-from tests.interactions.tables import KINDS, make_table, rows_of
+from tests.data.tables import KINDS, make_table, rows_of
 
 SCORES = np.array([[3.0, 2, 1, 0], [1, 3, 2, 0], [2, 2, 1, 0]])
 TRUTH, SEEN = np.eye(4)[[1, 0, 0]], np.eye(4)[[3, 3, 3]]

@@ -26,9 +26,9 @@ from sklearn_receval import (
     evaluate_scores,
 )
 from sklearn_receval._evaluation import candidates, sampling
+from tests.data.tables import KINDS, make_table
 from tests.evaluation.models import DenseModel, FactorModel, PairModel, Replay
 from tests.evaluation.reference import Lists, Reference, Refused, Row, items_by_user
-from tests.interactions.tables import KINDS, make_table
 from tests.metrics.formulas import LIST_CASES, RANKING, RANKING_CASES, ROW_CASES, ROWS
 
 N_USERS, N_ITEMS = 5, 7

@@ -19,11 +19,11 @@ from sklearn_receval import (
     make_ranking_scorer,
     metrics,
 )
+from sklearn_receval._data import negatives
+from sklearn_receval._data.matrices import read_matrix
+from sklearn_receval._data.negatives import draw_negatives
 from sklearn_receval._evaluation import candidates, sampling
-from sklearn_receval._interactions import negatives
-from sklearn_receval._interactions.matrices import read_matrix
-from sklearn_receval._interactions.negatives import draw_negatives
-from sklearn_receval._ranking.sampled import sampled_rank_odds
+from sklearn_receval._ranking.kernels.sampled import sampled_rank_odds
 from tests.evaluation.models import ItemScores
 
 

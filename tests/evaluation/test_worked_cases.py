@@ -8,8 +8,8 @@ import pytest
 import sklearn_receval as sr
 from sklearn_receval import OnePlusRandom, RecommenderAdapter, batched, metrics
 from sklearn_receval.metrics._spec import parse_spec
+from tests.data.tables import KINDS, make_table
 from tests.evaluation.models import ItemScores, Replay
-from tests.interactions.tables import KINDS, make_table
 
 
 class Case(NamedTuple):

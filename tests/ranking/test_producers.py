@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sklearn_receval._interactions.matrices import read_matrix
-from sklearn_receval._ranking import factors, maxima, tiles
+from sklearn_receval._data.matrices import read_matrix
+from sklearn_receval._ranking import factors
 from sklearn_receval._ranking.factors import FactorScores
-from sklearn_receval._ranking.pairs import rank_pairs
-from sklearn_receval._ranking.query import Pairs, Query, tie_priority
+from sklearn_receval._ranking.kernels import maxima, tiles
+from sklearn_receval._ranking.kernels.block import Pairs, Query, tie_priority
+from sklearn_receval._ranking.kernels.pairs import rank_pairs
 from sklearn_receval._ranking.scores import (
     FunctionScores,
     MatrixScores,

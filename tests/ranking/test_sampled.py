@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from sklearn_receval._ranking.sampled import sampled_rank_odds
+from sklearn_receval._ranking.kernels.sampled import sampled_rank_odds
 
 
 def over_all_draws(above, tied, pool, n_negatives, depth):

@@ -9,9 +9,9 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from sklearn_receval._interactions.sets import ItemSets
+from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._ranking.factors import FactorScores
-from sklearn_receval._ranking.query import NaNScoreError, Pairs, Query
+from sklearn_receval._ranking.kernels.block import NaNScoreError, Pairs, Query
 from sklearn_receval._ranking.scores import (
     FunctionScores,
     MatrixScores,

@@ -31,8 +31,8 @@ from sklearn_receval import (
     make_scorers,
 )
 from sklearn_receval.baselines import Bias, ItemKNN, Popular, PureSVD
-from tests.interactions.tables import KINDS, make_table
-from tests.recommenders.models import Recorder
+from tests.data.tables import KINDS, make_table
+from tests.models.models import Recorder
 from tests.scorers.common import (
     CV,
     TEST,

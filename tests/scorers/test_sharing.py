@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_receval import Recommender, RecommenderAdapter, evaluate, make_scorers
-from tests.interactions.tables import KINDS, make_table
+from tests.data.tables import KINDS, make_table
 from tests.scorers.common import (
     CV,
     TEST,

@@ -21,7 +21,7 @@ from sklearn.model_selection import (
 from sklearn_receval import _splitters
 from sklearn_receval._splitters import holdout_split
 from sklearn_receval.datasets import make_interactions
-from tests.interactions.tables import FRAMES, KINDS, make_table, rows_of
+from tests.data.tables import FRAMES, KINDS, make_table, rows_of
 from tests.splitters.folds import folds
 
 CLASSES = {n: c for n, c in vars(_splitters).items() if isinstance(c, type)}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from sklearn_receval._splitters import TemporalSplit
 from sklearn_receval._splitters.sizes import read_size
-from tests.interactions.tables import KINDS, make_table
+from tests.data.tables import KINDS, make_table
 from tests.splitters.folds import folds, frame
 
 SIZES = st.sampled_from([1, 2, 5, 0.1, 0.25, "1s", "2.5s", "4s"])

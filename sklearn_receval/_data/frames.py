@@ -1,0 +1,172 @@
+"""Build tables like the one that came in, and read the tables that go with it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from sklearn_receval._data.columns import (
+    Column,
+    as_column,
+    is_missing,
+    to_numpy,
+)
+from sklearn_receval._data.ids import check_same_type
+from sklearn_receval._data.table import USUAL_NAMES, Role, Table
+from sklearn_receval._utils.typing import Array
+
+Columns: TypeAlias = dict[Any, Column]
+
+
+def native(table: Table) -> Any:
+    """Return the table as the type that came in."""
+    return table.data if table.is_array else table.data.to_native()
+
+
+def library(table: Table) -> str | None:
+    """Name the dataframe library, or None for an array."""
+    return None if table.is_array else str(table.data.implementation.value)
+
+
+def has_named_index(values: Any) -> bool:
+    """Tell whether `values` is a pandas Series whose labels mean something."""
+    return getattr(getattr(values, "index", None), "name", None) is not None
+
+
+def related(table: Table, other: Any, name: str) -> Table:
+    """Read `other`, whose columns are those of `table` or have the usual names."""
+    read = Table(other, name=name)
+    if read.names == table.names:
+        return Table(other, name=name, **table.keys)
+    if not read.is_array:
+        for role in USUAL_NAMES:
+            with suppress(ValueError):
+                if isinstance(own := table.find(role), str):
+                    read.keys[f"{role}_col"] = read.resolve(own, role)
+    return read
+
+
+def column_like(table: Table, name: Any) -> Column:
+    """Return the context column that another table called `name`."""
+    exact = name in table.names  # an integer may be a name, and not a position
+    if not exact and not isinstance(name, str):
+        raise ValueError(
+            f"context={name!r} is not a column of {table.name}, whose columns are "
+            f"{table.names}. Give it the columns that the model was fitted on."
+        )
+    return table.column(name if exact else table.resolve(name, "context"))
+
+
+def is_one_column(values: Any) -> bool:
+    """Tell whether `values` is a series, a flat collection or a one-column array."""
+    frame = nw.from_native(values, pass_through=True)
+    if isinstance(frame, nw.DataFrame | nw.LazyFrame) or sparse.issparse(values):
+        return False
+    if isinstance(values, list | tuple):
+        return not values or np.ndim(values[0]) == 0
+    return getattr(values, "shape", ())[1:] in ((), (1,))
+
+
+def read_id_list(values: Any, like: Table, role: Role, name: str) -> Column:
+    """Return the ids in a flat collection, or in a table's column for `role`."""
+    if is_one_column(values):
+        return as_column(values, name)
+    table = related(like, values, name)
+    return table.column(table.require(role))
+
+
+class Layout:
+    """The type of a table and of its id columns, to build others like it."""
+
+    def __init__(self, table: Table) -> None:
+        self.names: dict[Role, Any] = {r: table.require(r) for r in ("user", "item")}
+        self.empty = table.subset(np.zeros(0, dtype=np.intp))
+        self.library = library(table)
+        self._examples = {"user": table.users.ids[:1], "item": table.items.ids[:1]}
+
+    def check(self, role: Role, ids: Array) -> None:
+        """Raise if `ids` are strings and the table's were integers, or the reverse."""
+        if len(ids):
+            check_same_type(ids, self._examples[role], role)
+
+    def ids(self, role: Role, ids: Array) -> Column:
+        """Return `ids` as a column of the original dtype, if that holds them."""
+        self.check(role, ids)
+        like = self.empty.column(self.names[role])
+        if isinstance(like, np.ndarray):
+            return ids
+        with suppress(Exception):  # each library has its own for a value out of range
+            cast = as_column(_cast(ids, like), role)
+            is_text = isinstance(self._examples[role].item(0), str)
+            if is_text or (to_numpy(cast).astype(ids.dtype) == ids).all():
+                return cast
+        return self.adopt(ids)
+
+    def adopt(self, column: Column) -> Column:
+        """Return `column` as this type of table holds it."""
+        if self.library is None:
+            return to_numpy(column)
+        if (
+            isinstance(column, nw.Series)
+            and column.implementation.value == self.library
+        ):
+            return column
+        return _series(to_numpy(column), self.library)
+
+    def build(self, columns: Mapping[Any, Column], *, exact: bool = False) -> Any:
+        """Return a table; in an `exact` array no integer becomes a float."""
+        adopted = {name: self.adopt(column) for name, column in columns.items()}
+        if self.library is None:
+            return _stack(list(map(to_numpy, adopted.values())), exact)
+        return make_frame(adopted, self.library)
+
+
+def make_frame(columns: Mapping[Any, Any], library: str) -> Any:
+    """Return a dataframe of the named library."""
+    # Unwrapped, as narwhals reads its own series value by value and loses the dtype.
+    plain = {
+        name: nw.maybe_reset_index(c).to_native() if isinstance(c, nw.Series) else c
+        for name, c in columns.items()
+    }
+    return nw.from_dict(plain, backend=library).to_native()  # type: ignore[arg-type]
+
+
+def _series(values: Array, backend: Any) -> "nw.Series[Any]":
+    if values.dtype != object:
+        return nw.new_series("", values, backend=backend)
+    types = set(map(type, values))
+    if types == {int} and values.min() >= 0 and 2**63 <= values.max() < 2**64:
+        return nw.new_series("", values.astype(np.uint64), backend=backend)
+    if len(types) > 1:  # None is the one missing value that all libraries know
+        values = np.where(is_missing(values), None, values)  # type: ignore[call-overload]
+    return nw.new_series("", values.tolist(), backend=backend)
+
+
+def _cast(ids: Array, like: "nw.Series[Any]") -> Any:
+    """Return the ids in the very dtype of `like`, which narwhals only approximates."""
+    series, model = _series(ids, like.implementation).to_native(), like.to_native()
+    if like.implementation.is_polars():
+        return series.cast(model.dtype)
+    if like.implementation.is_pyarrow():
+        if hasattr(model.type, "value_type"):
+            series = series.cast(model.type.value_type).dictionary_encode()
+        return series.cast(model.type)
+    if hasattr(model, "cat"):
+        # The known categories keep their codes.
+        new = series[~series.isin(model.cat.categories)].unique()
+        model = model.cat.add_categories(new) if len(new) else model
+    return series.astype(model.dtype)
+
+
+def _stack(columns: list[Array], exact: bool) -> Array:
+    kinds = {column.dtype.kind for column in columns}
+    integers = (column for column in columns if column.dtype.kind in "iu")
+    if kinds <= set("biuf") and (
+        np.result_type(*columns).kind != "f"
+        or not (exact or any(np.abs(c).max(initial=0) >= 2**53 for c in integers))
+    ):
+        return np.column_stack(columns)
+    return np.column_stack([column.astype(object) for column in columns])

@@ -1,0 +1,109 @@
+"""Users x items matrices, in which zero means no interaction."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._utils.devices import as_array, namespace, on_accelerator, to_host
+from sklearn_receval._utils.groups import blocks
+from sklearn_receval._utils.typing import Array, Floats, Ints
+
+
+def read_matrix(matrix: Any, name: str) -> tuple[ItemSets, Array]:
+    """Return the non-zero cells of a matrix and their values; 1-D is one user."""
+    if not sparse.issparse(matrix):
+        matrix = as_array(matrix) if on_accelerator(matrix) else to_host(matrix)
+    matrix = check_matrix(matrix.reshape(1, -1) if matrix.ndim == 1 else matrix, name)
+    sets, values = _stored(matrix) if sparse.issparse(matrix) else _non_zero(matrix)
+    # Through reductions, which need no array as long as the values.
+    if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
+        at = np.isfinite(values).argmin()
+        raise ValueError(
+            f"{name} is {values[at]} for user {sets.rows[at]} and item "
+            f"{sets.items[at]}. Use 0 where there is no interaction."
+        )
+    if values.all():
+        return sets, values
+    return sets.keep(values != 0), values[values != 0]
+
+
+def check_matrix(matrix: Any, name: str) -> Any:
+    """Return `matrix` if it has two dimensions and holds real numbers."""
+    if isinstance(matrix.dtype, np.dtype):
+        is_real = matrix.dtype.kind in "biuf"
+    else:
+        is_real = "complex" not in str(matrix.dtype)
+    if matrix.ndim != 2 or not is_real:
+        raise ValueError(
+            f"{name} must be a users x items matrix of real numbers, got shape "
+            f"{tuple(matrix.shape)} and dtype {matrix.dtype}."
+        )
+    return matrix
+
+
+def check_same_labels(y_true: Any, other: Any, name: str) -> None:
+    """Raise if two dataframes have labels that contradict their positions."""
+    if not (hasattr(y_true, "axes") and hasattr(other, "axes")):
+        return
+    for ours, theirs in zip(
+        map(list, y_true.axes), map(list, other.axes), strict=False
+    ):
+        unlabelled = list(range(len(ours))) in (ours, theirs) and set(ours) != set(
+            theirs
+        )
+        if len(ours) == len(theirs) and ours != theirs and not unlabelled:
+            first = next(p for p in zip(ours, theirs, strict=True) if p[0] != p[1])
+            raise ValueError(
+                f"y_true has the label {first[0]!r} where {name} has {first[1]!r}, but "
+                f"cells are matched by position. Pass {name}.reindex_like(y_true)."
+            )
+
+
+def _stored(matrix: Any) -> tuple[ItemSets, Array]:
+    cells = matrix.tocsr()
+    if not sparse.csr_array(cells).has_canonical_format:
+        cells = sparse.csr_array(cells).copy()
+        cells.sum_duplicates()
+    return ItemSets(cells.indptr, cells.indices, cells.shape[1]), cells.data
+
+
+def _non_zero(matrix: Any) -> tuple[ItemSets, Array]:
+    xp, (n_rows, n_items) = namespace(matrix), matrix.shape
+    cells, values = [np.zeros(0, np.intp)], [to_host(matrix[:0]).ravel()]
+    block_cells = 2**30 if on_accelerator(matrix) else 2**20
+    for rows in blocks(n_rows, block_cells // max(n_items, 1)):
+        block = xp.reshape(matrix[rows], (-1,))
+        (found,) = xp.nonzero(block != 0)
+        cells.append(to_host(found) + rows.start * n_items)
+        values.append(to_host(block[found]))
+    users, items = np.divmod(np.concatenate(cells), max(n_items, 1))
+    return ItemSets.from_sorted(users, items, (n_rows, n_items)), np.concatenate(values)
+
+
+def from_sparse(matrix: Any) -> tuple[Ints, Floats]:
+    """Turn a users x items matrix into a table with one row per interaction.
+
+    Parameters
+    ----------
+    matrix : sparse matrix or array of shape (n_users, n_items)
+        Zero, stored or not, means no interaction.
+
+    Returns
+    -------
+    X : ndarray of shape (n_interactions, 2)
+        The row and the column of each interaction.
+    y : ndarray of shape (n_interactions,)
+        Its value.
+
+    Examples
+    --------
+    >>> from scipy.sparse import csr_array
+    >>> from sklearn_receval import from_sparse
+    >>> X, y = from_sparse(csr_array([[0, 5], [3, 0]]))
+    >>> X.tolist(), y.tolist()
+    ([[0, 1], [1, 0]], [5.0, 3.0])
+    """
+    cells, values = read_matrix(matrix, "matrix")
+    return np.column_stack([cells.rows, cells.items]), values.astype(np.float64)

@@ -1,0 +1,194 @@
+"""A table of interactions, whatever library holds it."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Literal, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from sklearn_receval._data.columns import Column
+from sklearn_receval._data.ids import Coded, code_ids
+from sklearn_receval._utils.devices import to_host
+from sklearn_receval._utils.typing import Array, ColumnKey, Ints
+
+Role: TypeAlias = Literal["user", "item", "time"]
+
+COLUMN_KEYWORDS = ("user_col", "item_col", "time_col")
+USUAL_NAMES: dict[Role, list[str]] = {
+    "user": [
+        "user",
+        "user_id",
+        "uid",
+        "customer_id",
+        "household_id",
+        "member_id",
+        "visitor_id",
+        "query_id",
+    ],
+    "item": ["item", "item_id", "iid", "movie_id", "product_id", "sku", "doc_id"],
+    "time": ["time", "timestamp", "datetime", "date", "ts"],
+}
+
+
+def plain_name(name: Hashable) -> str:
+    """Strip a column name of case, spaces and underscores."""
+    return "".join(str(name).casefold().replace("_", " ").split())
+
+
+class Table:
+    """A pandas, polars or pyarrow table or a 2-D array, with its roles resolved.
+
+    Columns are found and ids are coded on first use, so a table needs only the
+    columns that its reader asks for. The columns of an array are named 0, 1, ...
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        *,
+        user_col: ColumnKey = None,
+        item_col: ColumnKey = None,
+        time_col: ColumnKey = None,
+        name: str = "X",
+    ) -> None:
+        self.name = name
+        self.keys = {"user_col": user_col, "item_col": item_col, "time_col": time_col}
+        self.data = _read(X, name)
+        self.is_array = isinstance(self.data, np.ndarray)
+        self.names: list[Any] = list(
+            range(self.data.shape[1]) if self.is_array else self.data.columns
+        )
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def check_not_empty(self) -> "Table":
+        """Return the table if it has rows."""
+        if not len(self):
+            raise ValueError(f"{self.name} has no rows; give at least one.")
+        return self
+
+    @cached_property
+    def users(self) -> Coded:
+        """The coded user column."""
+        return self.code(self.require("user"))
+
+    @cached_property
+    def items(self) -> Coded:
+        """The coded item column."""
+        return self.code(self.require("item"))
+
+    def code(self, name: Any) -> Coded:
+        """Code a column of ids."""
+        return code_ids(self.column(name), self.describe(name))
+
+    def describe(self, name: Any) -> str:
+        """Name a column for an error message."""
+        return f"Column {name!r} of {self.name}"
+
+    def column(self, name: Any) -> Column:
+        """Return a column by its exact name."""
+        column: Column = (
+            self.data[:, name] if self.is_array else self.data.get_column(name)
+        )
+        return column
+
+    def take(self, rows: Ints) -> Any:
+        """Return some rows, as the type that came in."""
+        return self.data[rows] if self.is_array else self.data[rows, :].to_native()
+
+    def subset(self, rows: Ints) -> "Table":
+        """Return some rows, with the same roles."""
+        return Table(self.take(rows), name=self.name, **self.keys)
+
+    def resolve(self, key: Any, argument: str) -> Any:
+        """Return the name of the column that `key` names or numbers."""
+        if isinstance(key, Integral) and not isinstance(key, bool):
+            if -len(self.names) <= int(key) < len(self.names):
+                return self.names[int(key)]
+        elif isinstance(key, str):
+            if key in self.names:
+                return key
+            if len(matches := self.named(key)) == 1:
+                return matches[0]
+        raise ValueError(
+            f"{argument}={key!r} is not a column of {self.name}, whose columns are "
+            f"{self.names}. Give one of these, or a position."
+        )
+
+    def named(self, *names: str) -> list[Any]:
+        """Return the columns with any of `names`, ignoring case and spacing."""
+        wanted = set(map(plain_name, names))
+        return [name for name in self.names if plain_name(name) in wanted]
+
+    def find(self, role: Role) -> Any:
+        """Return the name of the column that plays `role`, or None."""
+        argument = f"{role}_col"
+        if self.keys[argument] is not None:
+            return self.resolve(self.keys[argument], argument)
+        if self.is_array:
+            position = {"user": 0, "item": 1}.get(role)
+            return position if position in self.names else None
+        matches = self.named(*USUAL_NAMES[role])
+        if role == "time" and not matches:
+            schema = self.data.schema.items()
+            matches = [name for name, kind in schema if kind in (nw.Datetime, nw.Date)]
+        if len(matches) > 1:
+            raise ValueError(
+                f"{self.name} has several possible {role} columns, {matches}, among "
+                f"{self.names}. Choose one with {argument}=."
+            )
+        return matches[0] if matches else None
+
+    def require(self, role: Role) -> Any:
+        """Return the name of the column that plays `role`."""
+        name = self.find(role)
+        if name is None:
+            usual = f", or name it {' or '.join(USUAL_NAMES[role])}"
+            raise ValueError(
+                f"{self.name} has no {role} column among {self.names}. Point to it "
+                f"with {role}_col={'<position>' if self.is_array else usual}."
+            )
+        for other in ("user", "item", "time"):
+            key = self.keys[f"{other}_col"]
+            if other != role and key is not None and self._points_to(key, name):
+                raise ValueError(
+                    f"{self.describe(name)} can't be both the {role} and the {other} "
+                    f"column. Set {role}_col= and {other}_col= to different columns."
+                )
+        return name
+
+    def _points_to(self, key: str | int, name: Any) -> bool:
+        return bool(key == (name if isinstance(key, str) else self.names.index(name)))
+
+
+def _read(X: Any, name: str) -> Any:
+    """Return `X` as a narwhals frame or a 2-D array."""
+    if sparse.issparse(X):
+        raise TypeError(
+            f"{name} is a sparse matrix, but a table with one row per interaction is "
+            "needed. Convert it with X, y = sklearn_receval.from_sparse(matrix)."
+        )
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return frame
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame; collect it first.")
+    if isinstance(X, list | tuple) and X and len(getattr(X[0], "shape", ())) > 1:
+        raise TypeError(
+            f"{name} must be one table, got a {type(X).__name__} that holds one. Leave "
+            "y out; only given= takes a tuple (X, y)."
+        )
+    # Lists become objects, so that NumPy turns no id into a float or a string.
+    array: Array = (
+        np.array(X, dtype=object) if isinstance(X, list | tuple) else to_host(X)
+    )
+    if array.ndim != 2:
+        raise ValueError(
+            f"{name} must be a pandas, polars or pyarrow table or a 2-D array with one "
+            f"row per interaction, got {type(X).__name__} of shape {array.shape}."
+        )
+    return array

@@ -1,0 +1,266 @@
+"""A table's time column as one sortable array of numbers."""
+
+import operator
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from fractions import Fraction
+from functools import cached_property
+from itertools import repeat
+from numbers import Number
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from sklearn_receval._data.columns import (
+    Column,
+    check_complete,
+    read_numbers,
+    to_numpy,
+)
+from sklearn_receval._data.table import Table
+from sklearn_receval._utils.typing import Array
+
+_PER_SECOND = {None: 1, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_EPOCH = datetime(1970, 1, 1)
+_YEAR_10000 = 253_402_300_800
+
+# Python takes any character between date and time, so it would read some Unix times
+# as dates. This is matched against text whose digits have all been set to 0.
+_ISO_SHAPE = re.compile(r"0000(-00-00|0000|-?W00(-?0)?)([T ]00.*)?")
+_ZERO_DIGITS = str.maketrans("123456789", "000000000")
+_NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})|$")
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """Times as numbers that sort and subtract as the times do.
+
+    Attributes
+    ----------
+    values : ndarray of int64 or float64
+        One per row. It may share the table's memory, so it must not be changed.
+    name : str
+        What errors call the column.
+    unit : {"s", "ms", "us", "ns"} or None
+        What the values count since 1970; None if the column held plain numbers.
+    zones : tuple
+        The time zones found, as names or objects. If there are any, values are UTC.
+    origin : int
+        What was subtracted from integers too large for int64.
+    """
+
+    values: Array
+    name: str
+    unit: str | None = None
+    zones: tuple[Any, ...] = ()
+    origin: int = 0
+
+    def to_axis(self, values: Any) -> Any:
+        """Turn values back into numbers, or into datetime64 (in UTC if zoned)."""
+        if self.unit is not None:
+            return np.asarray(values).astype(f"datetime64[{self.unit}]")
+        return np.add(values, float(self.origin)) if self.origin else values
+
+    def span(self, seconds: Fraction) -> Fraction:
+        """Return a duration on the scale of `values`; numbers are Unix seconds."""
+        if self.unit is None and self._largest > _YEAR_10000:
+            raise ValueError(
+                f"{self.name} holds numbers up to {self._largest}, too large for the "
+                "Unix seconds that durations and dates need. Convert it to seconds or "
+                "to datetimes."
+            )
+        return seconds * _PER_SECOND[self.unit]
+
+    @cached_property
+    def _largest(self) -> int:
+        return int(self.values.max()) + self.origin
+
+    def place(self, moment: "Times") -> Fraction:
+        """Return one time on the scale of `values`, in this zone if it has none."""
+        value = Fraction(moment.values.item()) + moment.origin
+        if moment.unit is None:
+            if self.unit is not None:
+                raise ValueError(
+                    f"{moment.name} is a number, but {self.name} holds dates. "
+                    "Give a date, such as '2024-01-31'."
+                )
+            return value - self.origin
+        seconds = value / _PER_SECOND[moment.unit]
+        if moment.zones and self.unit is not None and not self.zones:
+            raise ValueError(
+                f"{moment.name} has a time zone, but {self.name} has none. "
+                "Give it without one."
+            )
+        if self.zones and not moment.zones:
+            seconds -= self._offset_at(int(seconds), moment.name)
+        return self.span(seconds)
+
+    def _offset_at(self, clock: int, name: str) -> int:
+        """Return the seconds by which local clocks that show `clock` lead UTC."""
+        zones = list(map(_as_zone, self.zones))
+        nearby = {_offset(z, clock + step) for z in zones for step in (-86400, 86400)}
+        fitting = {o for o in nearby for z in zones if _offset(z, clock - o) == o}
+        if len(fitting) != 1:
+            raise ValueError(
+                f"{name} has no time zone, and is not one single moment in that of "
+                f"{self.name} ({', '.join(sorted(map(str, zones)))}). Give its offset, "
+                "as in '2024-01-31T00:00+01:00'."
+            )
+        return fitting.pop()
+
+
+def read_times(table: Table) -> Times:
+    """Read the time column of a table."""
+    name = table.require("time")
+    return _read(table.column(name), table.describe(name))
+
+
+def read_moment(moment: Any, name: str) -> Times:
+    """Read one time, in any form that a column may have."""
+    column = np.empty(1, dtype=object)
+    column[0] = moment
+    return _read(column, name)
+
+
+def _read(column: Column, name: str) -> Times:
+    check_complete(column, name)
+    values = to_numpy(column)
+    if values.dtype.kind in "iuf" or not len(values):
+        return _read_numbers(values if len(values) else np.zeros(0), name)
+    if values.dtype.kind == "M":
+        return _read_datetime64(values, name, _zones_of(column))
+    # Unlike tolist(), list() keeps a NumPy duration from becoming an integer.
+    listed = list(values) if values.dtype.kind == "m" else values.tolist()
+    types = set(map(type, listed))
+    if types == {np.datetime64}:
+        return _read_datetime64(np.array(listed), name, ())
+    if all(issubclass(kind, str) for kind in types):
+        return _read_text(listed, name)
+    if all(issubclass(kind, date) for kind in types):
+        return _read_objects(listed, types, name)
+    if all(issubclass(k, Number) for k in types) and not types & {bool, np.timedelta64}:
+        return _read_numbers(values, name)
+    examples = {type(value).__name__: value for value in listed[::-1]}
+    raise ValueError(
+        f"{name} must hold only numbers, only dates and datetimes, or only ISO 8601 "
+        "text, got "
+        + " and ".join(f"{value!r} ({kind})" for kind, value in examples.items())
+        + ". Convert it to one of these."
+    )
+
+
+def _read_numbers(values: Array, name: str) -> Times:
+    if values.dtype.kind == "i":
+        return Times(values.astype(np.int64, copy=False), name)
+    numbers = read_numbers(values, name)
+    if values.dtype.kind == "O" and numbers.dtype.kind == "f":
+        whole = np.array(list(map(int, values)), dtype=object)
+        numbers = whole if (whole == values).all() else numbers
+    if numbers.dtype.kind == "f":
+        return Times(numbers.astype(np.float64, copy=False), name)
+    low, high = int(numbers.min()), int(numbers.max())
+    if low >= -(2**63) and high < 2**63:
+        return Times(numbers.astype(np.int64), name)
+    if high - low >= 2**64:
+        raise ValueError(
+            f"{name} runs from {low} to {high}, which 64 bits can't hold. "
+            "Use a coarser unit."
+        )
+    values = (numbers - low).astype(np.uint64) ^ np.uint64(2**63)
+    return Times(values.view(np.int64), name, origin=low + 2**63)
+
+
+def _read_datetime64(values: Array, name: str, zones: tuple[Any, ...]) -> Times:
+    unit = np.datetime_data(values.dtype)[0]
+    if unit not in _PER_SECOND:
+        unit = "ns" if unit in ("ps", "fs", "as") else "s"
+    ticks = values.astype(f"datetime64[{unit}]", copy=False).view(np.int64)
+    return Times(ticks, name, unit, zones)
+
+
+def _read_text(texts: list[str], name: str) -> Times:
+    shapes = set("\n".join(texts).translate(_ZERO_DIGITS).split("\n"))
+    try:
+        moments = list(map(datetime.fromisoformat, texts))
+    except ValueError:
+        moments = []
+    if not moments or not all(map(_ISO_SHAPE.fullmatch, shapes)):
+        row = next(row for row, text in enumerate(texts) if not _is_iso(text))
+        raise ValueError(
+            f"{name} has the text {texts[row]!r} in row {row}, which is not an "
+            "ISO 8601 time such as '2024-01-31' or '2024-01-31T09:30:00Z'. Convert it "
+            "to datetimes, stating its format, or to numbers."
+        )
+    nanoseconds = []
+    if any(_NANOSECONDS.findall(shape)[0] for shape in shapes):  # Python drops them
+        nanoseconds = [int(_NANOSECONDS.findall(t)[0].ljust(3, "0")) for t in texts]
+    return _read_datetimes(moments, nanoseconds, name)
+
+
+def _is_iso(text: str) -> bool:
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        return False
+    return _ISO_SHAPE.fullmatch(text.translate(_ZERO_DIGITS)) is not None
+
+
+def _read_objects(moments: list[Any], types: set[type], name: str) -> Times:
+    if not all(issubclass(kind, datetime) for kind in types):
+        moments = [
+            m if isinstance(m, datetime) else datetime(m.year, m.month, m.day)
+            for m in moments
+        ]
+    nanoseconds = []
+    if any(hasattr(kind, "nanosecond") for kind in types):  # pandas' Timestamp
+        nanoseconds = [getattr(moment, "nanosecond", 0) for moment in moments]
+    return _read_datetimes(moments, nanoseconds, name)
+
+
+def _read_datetimes(moments: list[Any], nanoseconds: list[int], name: str) -> Times:
+    found = list(map(operator.attrgetter("tzinfo"), moments))
+    try:
+        zones = tuple(set(found))
+    except TypeError:  # dateutil's zones have no hash
+        zones = tuple(dict(zip(map(id, found), found, strict=True)).values())
+    if None in zones and len(zones) > 1:
+        row = found.index(None)
+        raise ValueError(
+            f"{name} has times with a zone or offset, but {moments[row]} in row {row} "
+            "has none, so their order is unknown. Give all of them one, or none."
+        )
+    zones = () if None in zones else zones
+    epoch = _EPOCH.replace(tzinfo=UTC) if zones else _EPOCH
+    elapsed = map(datetime.__sub__, moments, repeat(epoch))
+    counts = map(operator.floordiv, elapsed, repeat(timedelta(microseconds=1)))
+    ticks = np.fromiter(counts, dtype=np.int64, count=len(moments))
+    if not any(nanoseconds):
+        return Times(ticks, name, "us", zones)
+    if (beyond := np.abs(ticks) >= 2**63 // 1000).any():
+        raise ValueError(
+            f"{name} has nanoseconds, which only fit the years 1678 to 2261, and the "
+            f"time {moments[beyond.argmax()]}. Round it to microseconds."
+        )
+    return Times(ticks * 1000 + nanoseconds, name, "ns", zones)
+
+
+def _zones_of(column: Column) -> tuple[Any, ...]:
+    if isinstance(column, np.ndarray) or not isinstance(column.dtype, nw.Datetime):
+        return ()
+    # pandas has the object itself, whose name may be none that zoneinfo knows.
+    zone = getattr(getattr(column.to_native(), "dtype", None), "tz", None)
+    return (zone or column.dtype.time_zone,) if column.dtype.time_zone else ()
+
+
+def _as_zone(zone: Any) -> tzinfo | None:
+    if isinstance(zone, tzinfo):
+        return zone
+    return datetime.strptime(zone, "%z").tzinfo if zone[0] in "+-" else ZoneInfo(zone)
+
+
+def _offset(zone: tzinfo | None, seconds: int) -> int:
+    local = datetime.fromtimestamp(seconds, zone).replace(tzinfo=None)
+    return int((local - _EPOCH).total_seconds()) - seconds

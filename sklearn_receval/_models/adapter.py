@@ -1,0 +1,192 @@
+"""The adapter that makes a recommender of any model."""
+
+import copy
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+from sklearn.base import clone
+
+from sklearn_receval._data.frames import native
+from sklearn_receval._data.table import COLUMN_KEYWORDS
+from sklearn_receval._evaluation.model import Model
+from sklearn_receval._models.coded_model import CodedModel
+from sklearn_receval._models.interfaces import Options, find_interface
+from sklearn_receval._models.recommender import Recommender
+from sklearn_receval._models.training import TrainingData
+from sklearn_receval._models.wrapped import fresh, with_params
+from sklearn_receval._utils.checks import check_int
+from sklearn_receval._utils.estimators import with_settings
+from sklearn_receval._utils.typing import ColumnKey
+
+
+class RecommenderAdapter(Recommender):
+    """Make a scikit-learn recommender of any model, always fitting a fresh copy.
+
+    Parameters
+    ----------
+    estimator : object, class or callable
+        A model, or a class, factory or `functools.partial` that makes one. Tune it with
+        ``estimator__name``; a model without `get_params` must then be given as a class.
+    interface : str, default="auto"
+        ``"table"``: ``fit(X, y)`` and ``predict(X)`` on the ids, context and features.
+        ``"matrix"``: ``fit(csr)`` and ``predict(history_rows)``, scoring all items.
+        ``"auto"`` knows implicit, LightFM, Surprise and Cornac, and else picks "table".
+    fit_params : dict, default=None
+        Keywords for the model's `fit`. Tune them with ``fit_params__name``.
+        LightFM's ``epochs`` and Surprise's ``rating_scale`` go here.
+    n_negatives : int, default=0
+        For a table model, how many unseen training items to add per row, with `y` 0.
+    context : list of str or int, default=None
+        Other columns of `X` that a table model sees.
+    user_features, item_features : table, default=None
+        An id column and features, for a table model or LightFM.
+    fallback : Recommender, default=None
+        Fitted alongside, to answer for users whom the model can't score; without one,
+        all items tie for them. A table model is asked about every user.
+    random_state : int, RandomState or None, default=0
+        The seed of the negatives.
+    user_col, item_col, time_col : str or int, default=None
+        Names or positions of the columns; by default they are found by name.
+    catalog : array-like or table, default=None
+        All items that can be ranked; by default the training items.
+    repeats : {"sum", "mean", "max", "last"}, default=None
+        How a training matrix combines the `y` of a repeated pair. By default the mean
+        if at most 5% of the rows are repeats, and otherwise an error.
+
+    Attributes
+    ----------
+    estimator_ : object
+        The fitted copy of the model.
+    fallback_ : Recommender or None
+        The fitted copy of the fallback.
+    catalog_, users_, items_ : ndarray
+        As in `Recommender`.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> from sklearn_receval import RecommenderAdapter
+    >>> X, y = [(1, 10), (1, 20), (2, 10), (2, 30)], [5, 1, 5, 3]
+    >>> model = RecommenderAdapter(DecisionTreeRegressor(random_state=0)).fit(X, y)
+    >>> model.recommend([3], k=1).tolist()
+    [[3, 10, 1, 5.0]]
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        interface: str = "auto",
+        fit_params: dict[str, Any] | None = None,
+        n_negatives: int = 0,
+        context: Any = None,
+        user_features: Any = None,
+        item_features: Any = None,
+        fallback: Recommender | None = None,
+        random_state: Any = 0,
+        user_col: ColumnKey = None,
+        item_col: ColumnKey = None,
+        time_col: ColumnKey = None,
+        catalog: Any = None,
+        repeats: str | None = None,
+    ) -> None:
+        super().__init__(
+            user_col=user_col, item_col=item_col, time_col=time_col, catalog=catalog
+        )
+        self.estimator = estimator
+        self.interface = interface
+        self.fit_params = fit_params
+        self.n_negatives = n_negatives
+        self.context = context
+        self.user_features = user_features
+        self.item_features = item_features
+        self.fallback = fallback
+        self.random_state = random_state
+        self.repeats = repeats
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the parameters, with the keywords of a partial and of `fit_params`.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to include those of the wrapped model and the fallback.
+
+        Returns
+        -------
+        dict
+            Parameter names and their values.
+        """
+        params: dict[str, Any] = super().get_params(deep)
+        if deep and isinstance(self.estimator, partial):
+            params |= {f"estimator__{n}": v for n, v in self.estimator.keywords.items()}
+        if deep and isinstance(self.fit_params, dict):
+            params |= {f"fit_params__{n}": v for n, v in self.fit_params.items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters; ``estimator__name`` turns a class into a partial.
+
+        Parameters
+        ----------
+        **params
+            Parameter names and their values.
+
+        Returns
+        -------
+        self
+            The adapter.
+        """
+        estimator = params.pop("estimator", self.estimator)
+        if fit_params := _pop_nested(params, "fit_params__"):
+            earlier = params.get("fit_params", self.fit_params) or {}
+            params["fit_params"] = earlier | fit_params
+        if keywords := _pop_nested(params, "estimator__"):
+            estimator = with_params(estimator, keywords)
+        super().set_params(estimator=estimator, **params)
+        return self
+
+    def _fit(self, data: TrainingData) -> Model:
+        context = [] if self.context is None else self.context
+        options = Options(
+            copy.deepcopy(dict(self.fit_params or {})),
+            check_int("n_negatives", self.n_negatives, low=0),
+            [context] if isinstance(context, str | Integral) else list(context),
+            self.user_features,
+            self.item_features,
+            self.random_state,
+        )
+        if not isinstance(self.fallback, Recommender | None):
+            raise TypeError(
+                "fallback must be a Recommender, such as baselines.Popular(), got "
+                f"{self.fallback!r:.80}."
+            )
+        self.estimator_, self.fallback_ = fresh(self.estimator), None
+        name, interface = find_interface(self.interface, self.estimator_)
+        used = {
+            "n_negatives": options.n_negatives > 0,
+            "context": bool(options.context),
+            "user_features": options.user_features is not None,
+            "item_features": options.item_features is not None,
+        }
+        for option in used:
+            if used[option] and option not in interface.OPTIONS:
+                raise ValueError(
+                    f"{option} can't apply to a {name} model. Leave it out."
+                )
+        model = interface.fit(self.estimator_, data, options)
+        if self.fallback is not None and isinstance(model, CodedModel):
+            self.fallback_ = self._fit_fallback(data)
+            model.fallback = self.fallback_._subject().model
+        return model
+
+    def _fit_fallback(self, data: TrainingData) -> Recommender:
+        own = {n: getattr(self, n) for n in (*COLUMN_KEYWORDS, "catalog", "repeats")}
+        fallback: Recommender = with_settings(clone(self.fallback), own)
+        return fallback.fit(native(data.table), data.y)
+
+
+def _pop_nested(params: dict[str, Any], prefix: str) -> dict[str, Any]:
+    names = [name for name in params if name.startswith(prefix)]
+    return {name.removeprefix(prefix): params.pop(name) for name in names}

@@ -1,0 +1,139 @@
+"""The tables that a wrapped table model sees."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sklearn_receval._data.context import UserContext
+from sklearn_receval._data.features import Features
+from sklearn_receval._data.frames import Columns, Layout, column_like
+from sklearn_receval._data.ids import locate
+from sklearn_receval._data.table import Role, Table
+from sklearn_receval._evaluation.model import Context
+from sklearn_receval._utils.typing import Array, Ints
+
+NO_ROWS: Ints = np.zeros(0, dtype=np.intp)
+
+
+class Sides(NamedTuple):
+    """Columns with one value per user, and columns with one per item."""
+
+    of_users: Columns
+    of_items: Columns
+
+
+class ModelInputs:
+    """Builds tables of the ids, then the context columns, then the joined features."""
+
+    def __init__(
+        self,
+        table: Table,
+        context: Sequence[Any] = (),
+        user_features: Any = None,
+        item_features: Any = None,
+    ) -> None:
+        self.layout = Layout(table)
+        self.context = [table.resolve(key, "context") for key in context]
+        self.time = table.find("time") if self.context else None
+        given: dict[Role, Any] = {"user": user_features, "item": item_features}
+        self.features = {
+            r: Features(f, table, r) for r, f in given.items() if f is not None
+        }
+        self.names = [*self.layout.names.values(), *self.context]
+        self.names += [n for f in self.features.values() for n in f.columns(f.ids[:0])]
+        [(name, count)] = Counter(self.names).most_common(1)
+        if count > 1:
+            raise ValueError(
+                f"The model would get the column {name!r} twice, from the ids, "
+                "context, user_features or item_features. Rename or drop one."
+            )
+        self.latest = UserContext(table, self.context, self.time, latest=True)
+
+    def sides(self, users: Array, items: Array) -> Sides:
+        """Return the ids and features of some users and items."""
+        return Sides(self._side("user", users), self._side("item", items))
+
+    def _side(self, role: Role, ids: Array) -> Columns:
+        columns = {self.layout.names[role]: self.layout.ids(role, ids)}
+        if role in self.features:
+            columns |= self.features[role].columns(ids)
+        return {name: self.layout.adopt(column) for name, column in columns.items()}
+
+    def sides_in_context(self, users: Array, items: Array, context: Context) -> Sides:
+        """Return all that the model needs to score any of these users and items."""
+        sides = self.sides(users, items)
+        if context.items is not None and (own := self.own_context(context.items)):
+            sides.of_items.update(_per_item(own, context.items, items))
+        rest = [name for name in self.context if name not in sides.of_items]
+        sides.of_users.update(self.user_context(users, rest, context))
+        return sides
+
+    def user_context(self, users: Array, names: list[Any], context: Context) -> Columns:
+        """Return the context of users, from the test rows or else from training."""
+        if not names:
+            return {}
+        if context.test is None:
+            return self.latest.of(users)
+        return UserContext(context.test, names, self.time).of(users)
+
+    def own_context(self, table: Table) -> Columns:
+        """Return the context columns that a table has."""
+        columns = {}
+        for name in self.context:
+            with suppress(ValueError):
+                columns[name] = column_like(table, name)
+        return columns
+
+    def build(self, sides: Sides, users: Ints, items: Ints, per_row: Columns) -> Any:
+        """Return the table of some pairs, given as positions in `sides`."""
+        columns = {name: column[users] for name, column in sides.of_users.items()}
+        columns |= {name: column[items] for name, column in sides.of_items.items()}
+        columns |= per_row
+        return self.layout.build({name: columns[name] for name in self.names})
+
+    def of_table(
+        self, table: Table, extra: tuple[Ints, Ints] = (NO_ROWS, NO_ROWS)
+    ) -> Any:
+        """Return the model's view of `table`, which must have the context.
+
+        `extra` gives row numbers and item codes: those rows follow, with these items.
+        """
+        rows = np.append(np.arange(len(table)), extra[0])
+        columns = {n: column_like(table, n) for n in self.context}
+        return self.build(
+            self.sides(table.users.ids, table.items.ids),
+            table.users.codes[rows],
+            np.append(table.items.codes, extra[1]),
+            {name: column[rows] for name, column in columns.items()},
+        )
+
+
+class OwnInputs(ModelInputs):
+    """Builds tables of ids for a model that may address its columns by position."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        keys = table.keys["user_col"], table.keys["item_col"]
+        if keys != (0, 1) and any(isinstance(key, Integral) for key in keys):
+            self.names = table.names
+
+    def build(self, sides: Sides, users: Ints, items: Ints, per_row: Columns) -> Any:
+        """Return the table of some pairs; zeros hold the other columns' places."""
+        others = set(self.names) - set(self.layout.names.values())
+        zeros: Columns = {name: np.zeros(len(users), np.uint8) for name in others}
+        return super().build(sides, users, items, zeros)
+
+
+def _per_item(columns: Columns, table: Table, items: Array) -> Columns:
+    if (twice := table.items.repeated_id()) is not None:
+        raise ValueError(
+            f"candidates has several rows for item {twice!r}, so its context "
+            f"{list(columns)} is ambiguous. Keep one row per item."
+        )
+    codes, ids = table.items
+    rows = np.argsort(codes)[locate(items, ids, "item")]
+    return {name: column[rows] for name, column in columns.items()}

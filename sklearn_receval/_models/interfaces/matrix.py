@@ -1,0 +1,31 @@
+"""Models with ``fit(csr)`` and ``predict(history_rows)``."""
+
+from functools import partial
+from typing import Any
+
+from sklearn_receval._data.ids import union
+from sklearn_receval._evaluation.model import Model
+from sklearn_receval._models.coded_model import HistoryModel
+from sklearn_receval._models.interfaces import Options
+from sklearn_receval._models.training import TrainingData
+from sklearn_receval._ranking.scores import FunctionScores, Scores
+from sklearn_receval._utils.typing import Ints
+
+OPTIONS = ()
+
+
+def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
+    """Fit on a column for each item of training and of the catalogue, sorted by id."""
+    items = union(data.rows.items.ids, data.catalog, "item")
+    model = HistoryModel(data, partial(_scores, estimator), items)
+    estimator.fit(model.matrix.copy(), **options.fit_params)
+    return model
+
+
+def _scores(estimator: Any, history: Any) -> Scores:
+    return FunctionScores(partial(_predict, estimator, history), history.shape[1])
+
+
+def _predict(estimator: Any, history: Any, rows: Ints) -> Any:
+    output = estimator.predict(history[rows])
+    return output[0] if isinstance(output, tuple) else output

@@ -1,0 +1,79 @@
+"""What the modules of the known libraries share."""
+
+import inspect
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._data.ids import Coded
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._models.training import TrainingData
+from sklearn_receval._ranking.factors import FactorScores
+from sklearn_receval._utils.checks import suggest
+from sklearn_receval._utils.typing import Array, Ints
+
+
+def check_fit_params(
+    estimator: Any,
+    fit_params: dict[str, Any],
+    reserved: Collection[str] = (),
+    extra: Collection[str] = (),
+) -> None:
+    """Allow the `extra` names and those of `fit`, but for its data and `reserved`."""
+    _, *parameters = inspect.signature(estimator.fit).parameters.values()
+    allowed = [p.name for p in parameters if p.name not in reserved] + list(extra)
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    for name in fit_params:
+        if name in reserved or not (takes_any or name in allowed):
+            raise ValueError(
+                f"fit_params has {name!r}, which can't be passed to "
+                f"{type(estimator).__name__} here; it takes {allowed or 'none'}. Leave "
+                f"it out.{suggest(name, allowed)}"
+            )
+
+
+def silence(estimator: Any) -> None:
+    """Turn `verbose` off, unless it is off by default and so was asked for."""
+    parameter = inspect.signature(type(estimator)).parameters.get("verbose")
+    if hasattr(estimator, "verbose") and (parameter is None or parameter.default):
+        estimator.verbose = False
+
+
+def distinct_pairs(data: TrainingData) -> Interactions:
+    """Return one row per pair, in order of appearance; unlike a matrix, with zeros."""
+    rows = data.rows
+    _, order, runs = ItemSets.group(rows.users.codes, rows.items.codes, rows.shape)
+    first = order[runs[:-1]]
+    by_row = np.argsort(first)
+    return Interactions(
+        Coded(rows.users.codes[first[by_row]], rows.users.ids),
+        Coded(rows.items.codes[first[by_row]], rows.items.ids),
+        rows.pair_values(data.repeats)[by_row],
+    )
+
+
+class Factors:
+    """The scores ``users @ items.T``, plus a bias of each user and of each item."""
+
+    def __init__(
+        self,
+        users: Array,
+        items: Array,
+        user_bias: Array | None = None,
+        item_bias: Array | None = None,
+    ) -> None:
+        if user_bias is not None:
+            users = np.column_stack([users, user_bias])
+            items = np.column_stack([items, np.ones(len(items), items.dtype)])
+        self.users, self.items, self.item_bias = users, items, item_bias
+
+    @classmethod
+    def of_biases(cls, user_bias: Array, item_bias: Array) -> "Factors":
+        """Return the sum of two biases."""
+        return cls(user_bias[:, None], np.ones((len(item_bias), 1)), None, item_bias)
+
+    def scores(self, users: Ints) -> FactorScores:
+        """Return the scores of some users."""
+        return FactorScores(self.users[users], self.items, self.item_bias)

@@ -1,0 +1,95 @@
+"""LightFM, with its user and item features."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sklearn_receval._data.features import Features
+from sklearn_receval._data.ids import locate, union
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._data.table import Role, Table
+from sklearn_receval._evaluation.model import Model
+from sklearn_receval._models.coded_model import CodedModel
+from sklearn_receval._models.interfaces import Options
+from sklearn_receval._models.libraries._common import (
+    Factors,
+    check_fit_params,
+)
+from sklearn_receval._models.training import TrainingData
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._utils.typing import Array, Ints
+
+OPTIONS = ("user_features", "item_features")
+
+
+def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
+    """Fit on the training users and items alone, both sorted by id."""
+    check_fit_params(estimator, options.fit_params, (*OPTIONS, "sample_weight"))
+    rows = data.rows
+    users = _Side("user", rows.users.ids, options.user_features, data.table)
+    items = _Side("item", rows.items.ids, options.item_features, data.table)
+    values = rows.pair_values(data.repeats)
+    # The logistic loss learns from zeros; the others would take them for likes.
+    kept = (values != 0) | (estimator.loss == "logistic")
+    pairs = rows.history.sets.keep(kept)
+    weights = None
+    if data.sample_weight is not None and estimator.loss != "warp-kos":
+        weighted = Interactions(rows.users, rows.items, data.sample_weight)
+        weights = _cells(pairs, weighted.pair_values("mean")[kept])
+    estimator.fit(
+        _cells(pairs, values[kept]),
+        user_features=users.trained,
+        item_features=items.trained,
+        sample_weight=weights,
+        **options.fit_params,
+    )
+    return _LightFMModel(estimator, rows, users, items)
+
+
+def _cells(pairs: ItemSets, values: Array) -> Any:
+    where = (pairs.rows.astype(np.int32), pairs.items.astype(np.int32))
+    return sparse.coo_matrix((values.astype(np.float32), where), shape=pairs.shape)
+
+
+class _Side:
+    """The users, or the items, that can be scored, and a row of features for each.
+
+    The columns are an indicator of each training id, then the features that a training
+    id has: any other column would keep its random first embedding.
+    """
+
+    def __init__(self, role: Role, trained: Array, table: Any, like: Table) -> None:
+        self.ids, self.matrix, self.trained = trained, None, None
+        if table is None:
+            return
+        features = Features(table, like, role)
+        ids = union(trained, features.ids, role)
+        own = locate(trained, ids, role)
+        identity = sparse.identity(len(ids), format="csc")[:, own]
+        described = features.encoded(ids)
+        learnt = np.flatnonzero(described[own].getnnz(axis=0))
+        if not len(learnt):
+            raise ValueError(
+                f"{role}_features has no feature of any training {role}, such as "
+                f"{trained.item(0)!r}. Check that its ids match those of X."
+            )
+        matrix = sparse.hstack([identity, described[:, learnt]], "csr", np.float32)
+        scorable = matrix.getnnz(axis=1) > 0
+        self.ids, self.matrix = ids[scorable], matrix[scorable]
+        self.trained = matrix[own]
+
+
+class _LightFMModel(CodedModel):
+    def __init__(
+        self, estimator: Any, rows: Interactions, users: _Side, items: _Side
+    ) -> None:
+        super().__init__(rows)
+        self.users, self.items = users.ids, items.ids
+        user_bias, user_factors = estimator.get_user_representations(users.matrix)
+        item_bias, item_factors = estimator.get_item_representations(items.matrix)
+        self.factors = Factors(user_factors, item_factors, user_bias, item_bias)
+
+    def known_scores(self, users: Ints) -> Scores:
+        return self.factors.scores(users)

@@ -1,0 +1,126 @@
+"""The algorithms of Surprise."""
+
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import surprise
+
+from sklearn_receval._data.ids import locate
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.table import Table
+from sklearn_receval._evaluation.model import Model
+from sklearn_receval._models.coded_model import CodedModel
+from sklearn_receval._models.interfaces import Options
+from sklearn_receval._models.libraries._common import (
+    Factors,
+    check_fit_params,
+    distinct_pairs,
+    silence,
+)
+from sklearn_receval._models.training import TrainingData
+from sklearn_receval._ranking.scores import PairScores, Scores
+from sklearn_receval._utils.typing import Array, Floats, Ints
+
+OPTIONS = ()
+
+
+def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
+    """Fit on the trainset that Surprise itself would build from the rows."""
+    name, fit_params = type(estimator).__name__, dict(options.fit_params)
+    check_fit_params(estimator, fit_params, extra=["rating_scale"])
+    if data.y is None:
+        raise ValueError(f"Surprise's {name} needs ratings, and y is None. Pass y.")
+    pairs = distinct_pairs(data)
+    assert pairs.y is not None
+    scale = _rating_scale(fit_params.pop("rating_scale", None), pairs.y)
+    users, items = (side.ids[side.codes] for side in (pairs.users, pairs.items))
+    columns = [column.tolist() for column in (users, items, pairs.y)]
+    ratings = list(zip(*columns, [None] * len(pairs), strict=True))
+    dataset = surprise.Dataset(surprise.Reader(rating_scale=scale))
+    silence(estimator)
+    try:
+        estimator.fit(dataset.construct_trainset(ratings), **fit_params)
+    except ZeroDivisionError as error:
+        if pairs.y.min() > 0:
+            raise
+        raise ValueError(
+            f"Surprise's {name} divided by zero on ratings as low as {pairs.y.min()}. "
+            "Add a constant to y so that all ratings are positive."
+        ) from error
+    return _SurpriseModel(estimator, pairs)
+
+
+def _rating_scale(given: Any, ratings: Floats) -> tuple[float, float]:
+    low, high = float(ratings.min()), float(ratings.max())
+    if given is None:
+        return low, high
+    is_pair = np.shape(given) == (2,) and all(isinstance(end, Real) for end in given)
+    if not (is_pair and given[0] <= low and high <= given[1]):
+        raise ValueError(
+            f"rating_scale must be a (lowest, highest) pair that covers the ratings, "
+            f"which run from {low} to {high}; got {given!r}."
+        )
+    return given[0], given[1]
+
+
+class _SurpriseModel(CodedModel):
+    def __init__(self, estimator: Any, pairs: Interactions) -> None:
+        super().__init__(pairs)
+        self.estimator, trainset = estimator, estimator.trainset
+        self.factors = _read_factors(estimator)
+        self.inner_users = np.fromiter(map(trainset.to_inner_uid, self.users), np.intp)
+        self.inner_items = np.fromiter(map(trainset.to_inner_iid, self.items), np.intp)
+
+    def known_scores(self, users: Ints) -> Scores:
+        """Return the estimates unclipped, as clipping would tie the best items."""
+        if self.factors is not None:
+            return self.factors.scores(self.inner_users[users]).select(self.inner_items)
+        return PairScores(partial(self._score, self.users[users]), len(self.items))
+
+    def _score(self, users: Array, rows: Ints, items: Ints) -> Floats:
+        return self._estimate(users[rows], self.items[items])
+
+    def _estimate(self, users: Array, items: Array) -> Floats:
+        predict = partial(self.estimator.predict, clip=False)
+        return np.array([p.est for p in map(predict, users.tolist(), items.tolist())])
+
+    def predict(self, table: Table) -> Floats:
+        """Predict as Surprise does, which for an unknown id uses the other's bias."""
+        predictions, users, items = super().predict(table), table.users, table.items
+        cold = (locate(users.ids, self.users, "user") < 0)[users.codes]
+        new = (locate(items.ids, self.items, "item") < 0)[items.codes]
+        own = ~cold | (self.fallback is None)
+        rows = own & (cold | new)
+        predictions[rows] = self._estimate(
+            users.ids[users.codes[rows]], items.ids[items.codes[rows]]
+        )
+        predictions[own] = predictions[own].clip(*self.estimator.trainset.rating_scale)
+        return predictions
+
+
+def _read_factors(algo: Any) -> Factors | None:
+    """Return the estimates by inner ids, unless the algorithm has its own formula."""
+    if type(algo).predict is not surprise.AlgoBase.predict:
+        return None
+    estimate, mean = type(algo).estimate, algo.trainset.global_mean
+    if estimate in (surprise.SVD.estimate, surprise.NMF.estimate):
+        biases = (mean + algo.bu, algo.bi) if algo.biased else ()
+        return Factors(algo.pu, algo.qi, *biases)
+    if estimate is surprise.SVDpp.estimate:
+        users, items, _ = np.array(list(algo.trainset.all_ratings())).T.astype(np.intp)
+        implied = np.zeros_like(algo.pu)
+        np.add.at(implied, users, algo.yj[items])
+        implied /= np.sqrt(np.bincount(users))[:, None]
+        return Factors(algo.pu + implied, algo.qi, mean + algo.bu, algo.bi)
+    if estimate is surprise.BaselineOnly.estimate:
+        return Factors.of_biases(mean + algo.bu, algo.bi)
+    if estimate is surprise.CoClustering.estimate:
+        return Factors(
+            algo.avg_cocltr[algo.cltr_u],
+            np.eye(algo.n_cltr_i)[algo.cltr_i],
+            algo.user_mean - algo.avg_cltr_u[algo.cltr_u],
+            algo.item_mean - algo.avg_cltr_i[algo.cltr_i],
+        )
+    return None

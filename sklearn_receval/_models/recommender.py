@@ -1,0 +1,242 @@
+"""The base class of all recommenders."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_receval._data.columns import read_weights, read_y
+from sklearn_receval._data.frames import Layout, read_id_list
+from sklearn_receval._data.ids import check_same_type, code_ids
+from sklearn_receval._data.interactions import REPEATS, Interactions
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
+from sklearn_receval._evaluation.model import (
+    Context,
+    Model,
+    Subject,
+    check_predictions,
+)
+from sklearn_receval._evaluation.task import decide_exclude_seen
+from sklearn_receval._models.inputs import OwnInputs
+from sklearn_receval._models.table_model import TableModel
+from sklearn_receval._models.training import TrainingData
+from sklearn_receval._ranking.kernels.block import NO_PAIRS
+from sklearn_receval._ranking.top import top_items
+from sklearn_receval._scorers import make_ranking_scorer
+from sklearn_receval._utils.checks import check_choice, check_flag, check_int
+from sklearn_receval._utils.groups import ranges
+from sklearn_receval._utils.typing import ColumnKey, Floats
+
+
+class Recommender(BaseEstimator):  # type: ignore[misc]
+    """The base estimator: it codes ids, and remembers the history and the catalogue.
+
+    A subclass of your own lists its parameters in `__init__`, calls this `fit` from
+    its own, and defines `predict`. It can then be scored, tuned and asked to recommend.
+
+    Parameters
+    ----------
+    user_col, item_col, time_col : str or int, default=None
+        Names or positions of the columns; by default they are found by name.
+    catalog : array-like or table, default=None
+        All items that can be ranked; by default the training items.
+
+    Attributes
+    ----------
+    catalog_ : ndarray
+        The sorted ids of the items that can be ranked.
+    users_, items_ : ndarray
+        The sorted ids of the training users and items.
+    n_features_in_ : int
+        The number of columns in `fit`. Later tables need only those that are used.
+    feature_names_in_ : ndarray
+        Their names, if they are all strings.
+
+    Examples
+    --------
+    >>> from sklearn_receval import Recommender
+    >>> class NewestFirst(Recommender):
+    ...     def predict(self, X):
+    ...         return X[:, 1]
+    >>> model = NewestFirst().fit([(1, 10), (1, 30), (2, 20), (2, 40)])
+    >>> model.recommend([1], k=2).tolist()
+    [[1, 40, 1, 40.0], [1, 20, 2, 20.0]]
+    """
+
+    # For subclasses that don't take them all.
+    user_col: ColumnKey = None
+    item_col: ColumnKey = None
+    time_col: ColumnKey = None
+    catalog: Any = None
+    repeats: str | None = None
+
+    def __init__(
+        self,
+        *,
+        user_col: ColumnKey = None,
+        item_col: ColumnKey = None,
+        time_col: ColumnKey = None,
+        catalog: Any = None,
+    ) -> None:
+        self.user_col = user_col
+        self.item_col = item_col
+        self.time_col = time_col
+        self.catalog = catalog
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit on interactions.
+
+        Parameters
+        ----------
+        X : table
+            One row per interaction: pandas, polars, pyarrow or a 2-D array.
+        y : array-like of shape (n_rows,), default=None
+            Ratings or strengths; None for implicit feedback.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Goes to a wrapped model whose `fit` takes it.
+
+        Returns
+        -------
+        self
+            The fitted recommender.
+        """
+        # A fit that fails leaves no old model behind.
+        self.__dict__.pop("_fitted", None)
+        self.__dict__.pop("feature_names_in_", None)
+        check_choice("repeats", self.repeats, REPEATS)
+        keys = {name: getattr(self, name) for name in COLUMN_KEYWORDS}
+        table = Table(X, **keys).check_not_empty()
+        y = read_y(y, len(table))
+        rows = Interactions.of(table, y)
+        self.users_, self.items_ = rows.users.ids, rows.items.ids
+        self.catalog_ = self.items_
+        if self.catalog is not None:
+            listed = read_id_list(self.catalog, table, "item", "catalog")
+            self.catalog_ = code_ids(listed, "catalog").ids
+            if not len(listed):
+                raise ValueError("catalog has no items; leave it out, or list some.")
+            check_same_type(self.items_, self.catalog_, "item")
+        self._layout, self.n_features_in_ = Layout(table), len(table.names)
+        if all(isinstance(name, str) for name in table.names):
+            self.feature_names_in_ = np.array(table.names, dtype=object)
+        weights = read_weights(sample_weight, len(table))
+        model = self._fit(
+            TrainingData(table, rows, y, weights, self.catalog_, self.repeats)
+        )
+        self._fitted = Subject(model, self.catalog_, rows.history, rows, keys)
+        return self
+
+    def _fit(self, data: TrainingData) -> Model:
+        """Learn from the data; by default, rank with the subclass's `predict`."""
+        if type(self).predict is Recommender.predict:
+            raise TypeError(
+                f"{type(self).__name__} has no model. Define predict(X) in a subclass "
+                "of Recommender, or use RecommenderAdapter or one of the baselines."
+            )
+        return TableModel(self, OwnInputs(data.table))
+
+    def _subject(self) -> Subject:
+        check_is_fitted(self)
+        return self._fitted
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def predict(self, X: Any) -> Floats:
+        """Score each row.
+
+        Parameters
+        ----------
+        X : table
+            Has a user and an item column.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The scores; the training mean of `y` where the model has none.
+        """
+        subject = self._subject()
+        table = Table(X, name="X", **subject.keys)
+        if not len(table):
+            return np.zeros(0)
+        self._layout.check("user", table.users.ids)
+        self._layout.check("item", table.items.ids)
+        return check_predictions(subject.model.predict(table), table).astype(np.float64)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the nDCG@10 on test rows, under the default protocol.
+
+        Parameters
+        ----------
+        X : table
+            The test rows.
+        y : array-like of shape (n_rows,), default=None
+            Their ratings or strengths.
+        sample_weight : array-like of shape (n_rows,), default=None
+            A user weighs the mean of their rows.
+
+        Returns
+        -------
+        float
+            The mean over the users who have a target.
+        """
+        return make_ranking_scorer("ndcg@10")(self, X, y, sample_weight)
+
+    def recommend(
+        self, users: Any, k: int = 10, exclude_seen: bool | None = None
+    ) -> Any:
+        """List each user's best items.
+
+        Parameters
+        ----------
+        users : array-like
+            User ids, known or not. Each gets one list.
+        k : int, default=10
+            The length of a list, if there are that many candidates.
+        exclude_seen : bool, default=None
+            Whether to leave out the user's history. By default True if at most 5% of
+            the training rows are repeats, and otherwise an error.
+
+        Returns
+        -------
+        table
+            Of the type that was fitted, with the columns user, item, ``rank`` (from 1)
+            and ``score``. Tied items come in a fixed random order.
+        """
+        subject, layout, catalog = self._subject(), self._layout, self.catalog_
+        assert subject.rows is not None
+        k = check_int("k", k, low=1)
+        if exclude_seen is not None:
+            check_flag("exclude_seen", exclude_seen)
+        repeats = "the training rows repeat a (user, item) pair"
+        exclude = decide_exclude_seen(exclude_seen, subject.rows.repeat_share, repeats)
+        users = [users] if isinstance(users, str | Integral) else users
+        asked = code_ids(read_id_list(users, layout.empty, "user", "users"), "users")
+        ids = asked.ids[asked.order_of_appearance()]
+        seen = subject.rows.history.of(ids, catalog)
+        excluded = seen if exclude else ItemSets.empty(*seen.shape)
+        rows, items, values = NO_PAIRS
+        if len(ids):
+            scores = subject.model.scores(ids, catalog, Context())
+            rows, items, values = top_items(scores, excluded, k, ids, catalog)
+        names = layout.names
+        if taken := {"rank", "score"}.intersection(names.values()):
+            raise ValueError(
+                f"The lists have their own column {taken.pop()!r}. Rename the id "
+                "column of that name, and fit again."
+            )
+        columns = {
+            names["user"]: layout.ids("user", ids if len(ids) else self.users_)[rows],
+            names["item"]: layout.ids("item", catalog)[items],
+            "rank": ranges(1, np.bincount(rows)),
+            "score": values.astype(np.float64),
+        }
+        return layout.build(columns, exact=True)

@@ -1,0 +1,1 @@
+"""Who is scored, on which targets and against which candidates."""

@@ -1,0 +1,143 @@
+"""The keywords that every scorer and evaluate function takes."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from sklearn_receval._data.table import COLUMN_KEYWORDS
+from sklearn_receval._utils.checks import (
+    check_choice,
+    check_flag,
+    check_int,
+    check_real,
+    suggest,
+)
+from sklearn_receval._utils.parallel import check_n_jobs
+from sklearn_receval._utils.typing import ColumnKey
+
+
+class EvaluationWarning(UserWarning):
+    """The figures are right, but mostly reflect users or items that no model knows.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from sklearn_receval import EvaluationWarning
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", EvaluationWarning)  # a cold-start study
+    """
+
+
+@dataclass(frozen=True)
+class OnePlusRandom:
+    """Rank each target on its own, against sampled negatives.
+
+    Negatives are drawn without replacement from the catalogue's items that are in
+    neither the user's history nor their test rows, and are the same for every model.
+    Sampled metrics can order models differently from those on the whole catalogue.
+
+    Parameters
+    ----------
+    n_negatives : int, default=1000
+        How many to draw for each target; all of them if there are fewer.
+    sampling : {"uniform", "popularity"}, default="uniform"
+        Draw items evenly, or in proportion to their number of training users.
+    exact : bool, default=False
+        Give the expectation over all uniform draws, which has no sampling noise.
+    random_state : int, default=0
+        The seed of the draws.
+
+    Examples
+    --------
+    >>> from sklearn_receval import OnePlusRandom, evaluate_scores
+    >>> one = OnePlusRandom(n_negatives=1, exact=True)
+    >>> evaluate_scores([0, 1, 0], [3, 2, 1], metrics="hit@1", candidates=one).scores
+    {'hit@1': 0.5}
+    """
+
+    n_negatives: int = 1000
+    sampling: Literal["uniform", "popularity"] = "uniform"
+    exact: bool = False
+    random_state: int = 0
+
+    def __post_init__(self) -> None:
+        check_int("n_negatives", self.n_negatives, low=1)
+        check_choice("sampling", self.sampling, ("uniform", "popularity"))
+        check_flag("exact", self.exact)
+        check_int(
+            "random_state, which gives all models the same draws,",
+            self.random_state,
+            low=0,
+        )
+        if self.exact and self.sampling != "uniform":
+            raise ValueError(
+                'exact=True is for uniform draws; leave out sampling="popularity".'
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """The checked keywords of one evaluation."""
+
+    threshold: float | None = None
+    exclude_seen: bool | None = None
+    candidates: Any = None
+    cold_users: str = "keep"
+    given: Any = None
+    item_features: Any = None
+    n_jobs: int | None = None
+    progress: bool = False
+    user_col: ColumnKey = None
+    item_col: ColumnKey = None
+    time_col: ColumnKey = None
+
+    @classmethod
+    def read(cls, keywords: dict[str, Any]) -> "Protocol":
+        """Check the keywords of a call."""
+        for name in keywords:
+            if name not in KEYWORDS:
+                raise TypeError(
+                    f"Unknown keyword {name!r}.{suggest(name, KEYWORDS)} The "
+                    f"protocol's keywords are {', '.join(KEYWORDS)}."
+                )
+        return cls(**keywords)
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None:
+            check_real("threshold", self.threshold)
+        if self.exclude_seen is not None:
+            check_flag("exclude_seen", self.exclude_seen)
+        check_choice("cold_users", self.cold_users, ("keep", "drop"))
+        check_n_jobs(self.n_jobs)
+        check_flag("progress", self.progress)
+        if isinstance(self.candidates, str) and not self.ranks_test_rows:
+            raise ValueError(
+                f'candidates must be None, "test", a table, a callable or a '
+                f"OnePlusRandom, got {self.candidates!r}."
+            )
+        if self.candidates is OnePlusRandom:
+            raise ValueError("candidates got the class; write OnePlusRandom().")
+        if self.ranks_test_rows and self.exclude_seen:
+            raise ValueError(
+                'candidates="test" ranks all of a user\'s test rows, so exclude_seen='
+                "True can't apply. Leave it out."
+            )
+
+    @property
+    def ranks_test_rows(self) -> bool:
+        """Whether the candidates are the users' own test rows."""
+        return isinstance(self.candidates, str) and self.candidates == "test"
+
+    @property
+    def keys(self) -> dict[str, ColumnKey]:
+        """The column keywords that were given."""
+        keys = {name: getattr(self, name) for name in COLUMN_KEYWORDS}
+        return {name: key for name, key in keys.items() if key is not None}
+
+    def refuse(self, names: tuple[str, ...], subject: str) -> None:
+        """Raise if any of these keywords, which can't apply to `subject`, was given."""
+        for name in names:
+            if getattr(self, name) is not None:
+                raise ValueError(f"{name}= can't apply to {subject}. Leave it out.")
+
+
+KEYWORDS = [field.name for field in fields(Protocol)]

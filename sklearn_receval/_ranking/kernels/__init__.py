@@ -1,0 +1,1 @@
+"""The array routines that place targets and find top-k lists."""

@@ -1,0 +1,134 @@
+"""Rank blocks of users x items scores where they live, through the Array API."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sklearn_receval._ranking.kernels.block import NaNScoreError, Pairs, Query, Ranked
+from sklearn_receval._ranking.kernels.maxima import GroupMaxima
+from sklearn_receval._ranking.kernels.pairs import rank_pairs
+from sklearn_receval._utils.devices import lowest_value, namespace, send, to_host
+from sklearn_receval._utils.groups import blocks, run_bounds
+from sklearn_receval._utils.typing import Bools, Floats, Ints
+
+
+def is_shallow(depth: int, n_items: int) -> bool:
+    """Tell whether picking out the best `depth` items beats sorting all of them."""
+    return 16 * depth <= n_items
+
+
+def mask_excluded(scores: Any, query: Query) -> Any:
+    """Return `scores`, one row per user of `query`, with the excluded cells lowest."""
+    xp, excluded = namespace(scores), query.excluded
+    # Booleans have no lowest value to spare, and NumPy is slow in half precision.
+    if scores.dtype == xp.bool or (xp is np and scores.dtype == np.float16):
+        scores = xp.astype(scores, xp.float32)
+    if excluded.size:
+        cells = send(excluded.rows, scores), send(excluded.items, scores)
+        scores[cells] = lowest_value(scores)
+    return scores
+
+
+def rank_by_sorting(scores: Any, query: Query, margin: Floats | None = None) -> Ranked:
+    """Place the targets at any depth, given masked scores.
+
+    With `margin`, scores within a row's margin of a target count as tied with it.
+    """
+    targets = query.targets
+    ordered = namespace(scores).sort(scores, axis=1, stable=False)
+    _check_nan(scores, ordered[:, -1], query)
+    rows = send(targets.rows, scores)
+    low = high = scores[rows, send(targets.items, scores)]
+    if margin is not None:
+        low, high = low - margin[targets.rows], high + margin[targets.rows]
+    below, up_to = _search(ordered, rows, low, high)
+    masked = query.excluded.sizes[targets.rows] * to_host(low == lowest_value(scores))
+    above = scores.shape[1] - up_to
+    ranked = Ranked(above.astype(np.float64), up_to - below - masked - 1)
+    if not query.list_size:
+        return ranked
+    top = rank_top(lambda _: scores, replace(query, depth=0), len(query))
+    return ranked._replace(lists=top.lists)
+
+
+def rank_top(read: Callable[[Query], Any], query: Query, block_rows: int) -> Ranked:
+    """Rank only the cells that can reach the top; `read` gives masked scores."""
+    cells, level = [], []
+    for rows in blocks(len(query), block_rows):
+        block = query.block(rows)
+        found = _find_top(read(block), block)
+        cells.append(found.cells._replace(rows=found.cells.rows + rows.start))
+        level.append(found[1:])
+    ranked = rank_pairs(Pairs.join(cells), query)
+    in_crowd, above, tied = map(np.concatenate, zip(*level, strict=True))
+    ranked.above[in_crowd], ranked.tied[in_crowd] = above, tied
+    return ranked
+
+
+class _Top(NamedTuple):
+    """The cells that matter, and the targets in a tie too large to be among them."""
+
+    cells: Pairs
+    in_crowd: Bools
+    above: Ints
+    tied: Ints
+
+
+def _find_top(scores: Any, query: Query) -> _Top:
+    targets, rows = query.targets, query.targets.rows
+    maxima = GroupMaxima(scores, max(query.depth, query.list_size))
+    _check_nan(scores, maxima.best, query)
+    own = to_host(scores[send(rows, scores), send(targets.items, scores)])
+    bound = maxima.bound[rows]
+    users: Ints
+    if query.list_size:
+        users, floor = np.arange(len(query)), maxima.bound
+    else:  # nothing matters below a user's lowest target that can reach the top
+        alive = np.flatnonzero(own >= bound)
+        starts = run_bounds(rows[alive])[:-1]
+        users, floor = rows[alive[starts]], np.minimum.reduceat(own[alive], starts)
+    cells = maxima.cells(users, floor)
+
+    in_crowd = maxima.crowded[rows] & (own == bound)
+    if not maxima.crowded.any():
+        return _Top(cells, in_crowd, rows[:0], rows[:0])
+    above = np.bincount(cells.rows, minlength=len(query))
+    masked = query.excluded.sizes * (maxima.bound == lowest_value(scores))
+    tied = maxima.count_at_bound(rows[in_crowd]) - masked[rows[in_crowd]] - 1
+    if query.list_size:
+        cells = Pairs.join([cells, _first_of_crowds(scores, maxima, query)])
+    return _Top(cells, in_crowd, above[rows[in_crowd]], tied)
+
+
+def _first_of_crowds(scores: Any, maxima: GroupMaxima, query: Query) -> Pairs:
+    """Return the cells of each crowded tie that come first by priority."""
+    users = np.flatnonzero(maxima.crowded)
+    bound, excluded = maxima.bound[users], query.excluded.take(users)
+    tied = scores[send(users, scores), :] == send(bound[:, None], scores)
+    tied[send(excluded.rows, scores), send(excluded.items, scores)] = False
+    priority = GroupMaxima(tied * send(query.priority + 1, scores), query.list_size)
+    rows, items, _ = priority.cells(np.arange(len(users)), priority.bound.clip(min=1))
+    return Pairs(users[rows], items, bound[rows])
+
+
+def _check_nan(scores: Any, best: Any, query: Query) -> None:
+    """Raise if a row's best score is NaN, which sorts last and wins any maximum."""
+    if (nan := to_host(best != best)).any():
+        row = int(nan.argmax())
+        raise NaNScoreError(query.rows[row], np.isnan(to_host(scores[row, :])).argmax())
+
+
+def _search(ordered: Any, rows: Any, low: Any, high: Any) -> tuple[Ints, Ints]:
+    """Count the values below `low` and up to `high` in each given, ascending row."""
+    width = ordered.shape[1]
+    flat = namespace(ordered).reshape(ordered, (-1,))
+    below = up_to = starts = rows * width
+    while width > 1:
+        half = width // 2
+        below = below + half * (flat[below + (half - 1)] < low)
+        up_to = up_to + half * (flat[up_to + (half - 1)] <= high)
+        width -= half
+    below, up_to = below + (flat[below] < low), up_to + (flat[up_to] <= high)
+    return to_host(below - starts), to_host(up_to - starts)

@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+from sklearn_receval._data.ids import (
+    code_ids,
+    factorize,
+    hash_ids,
+    locate,
+    union,
+)
+from sklearn_receval._data.table import Table
+from tests.data.tables import KINDS, make_table
+
+INTEGERS = st.integers(-3, 3) | st.integers(-(2**63), 2**63 - 1)
+TEXT = st.text("07aé ", max_size=3)
+
+
+def check(coded, values):
+    assert coded.ids.tolist() == sorted(set(values))
+    assert coded.ids[coded.codes].tolist() == values
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@given(values=st.lists(INTEGERS, min_size=1) | st.lists(TEXT, min_size=1))
+def test_ids_survive_beside_floats(kind, values):
+    check(Table(make_table(kind, user=values, y=[0.5] * len(values))).users, values)
+
+
+@given(hnp.arrays(hnp.integer_dtypes() | hnp.unsigned_integer_dtypes(), 9))
+def test_factorize_agrees_with_numpy(values):
+    for some in (values, values >> 2, values[:0]):
+        codes, distinct = factorize(some)
+        expected, inverse = np.unique(some, return_inverse=True)
+        assert codes.tolist() == inverse.tolist()
+        assert distinct.tolist() == expected.tolist()
+
+
+WORDS = ["7", "007", "7"]
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        (np.array(WORDS), WORDS),
+        (np.array(WORDS, dtype=np.dtypes.StringDType()), WORDS),
+        (pd.Series(WORDS, dtype=object), WORDS),
+        (pd.Series(pd.Categorical(WORDS, ["x", "7", "007"])), WORDS),
+        (pd.Series(pd.Categorical([5, 3], [9, 5, 3])), [5, 3]),
+        (pd.Series([2**53 + 1, 2**53], dtype="Int64"), [2**53 + 1, 2**53]),
+        (pl.Series(["x", *WORDS], dtype=pl.Categorical)[1:], WORDS),
+        (pl.Series(WORDS, dtype=pl.Enum(["x", "7", "007"])), WORDS),
+        (pa.DictionaryArray.from_arrays([1, 2, 1], ["x", "7", "007"]), WORDS),
+        (pa.chunked_array([WORDS[:1], WORDS[1:]]), WORDS),
+        (np.array([2**64 - 1, 0], dtype=np.uint64), [2**64 - 1, 0]),
+        ([10**30, 1], [10**30, 1]),
+        (np.array([2.0, -1.0]), [2, -1]),
+        ([2.0, 2, 2**53 + 1], [2, 2, 2**53 + 1]),
+    ],
+)
+def test_other_forms_of_ids(column, values):
+    check(code_ids(column, "ids"), values)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (np.array([1.5]), "the float 1.5"),
+        (np.array([2.0**53]), "not an exact whole number"),
+        (np.array([2**24], dtype=np.float32), "not an exact whole number"),
+        (np.array([np.inf]), "the float inf"),
+        ([1, "1"], r"'1' \(str\) and 1 \(int\)"),
+        (np.array([True]), "only integers or only strings"),
+        (np.array(["2024-01-01"], dtype="M8[ns]"), "only integers or only strings"),
+    ],
+)
+def test_bad_ids(column, message):
+    with pytest.raises(ValueError, match=message):
+        code_ids(column, "ids")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("values", [[1, None, None], ["a", None], [1.0, np.nan]])
+def test_a_missing_id_names_column_and_row(kind, values):
+    with pytest.raises(ValueError, match=r"Column \S+ of X has a missing .* row 1 "):
+        Table(make_table(kind, user=values)).code(0 if kind == "numpy" else "user")
+
+
+@given(
+    st.sampled_from([INTEGERS, TEXT]).flatmap(lambda s: st.tuples(*[st.sets(s)] * 2))
+)
+def test_locate_and_union(pair):
+    first, second = (code_ids(ids, "ids").ids for ids in pair)
+    known = second.tolist()
+    expected = [known.index(i) if i in known else -1 for i in first.tolist()]
+    assert locate(first, second, "user").tolist() == expected
+    assert union(first, second, "user").tolist() == sorted(pair[0] | pair[1])
+
+
+def test_integers_never_match_strings():
+    with pytest.raises(ValueError, match=r"item ids are strings.*'7'.*integers.* 7 "):
+        locate(np.array([7]), np.array(["7"], dtype=object), "item")
+
+
+@pytest.mark.parametrize("other", [4, -4, 2**63 + 5, 2**70])
+def test_an_ids_hash_does_not_depend_on_its_neighbours(other):
+    ids = code_ids([-3, other], "ids").ids
+    hashes = dict(zip(ids.tolist(), hash_ids(ids), strict=True))
+    assert hashes[-3] == hash_ids(np.array([-3]))[0] != hashes[other]

@@ -1,0 +1,162 @@
+from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sklearn_receval._data.table import Table
+from sklearn_receval._data.times import read_times
+from tests.data.tables import FRAMES, KINDS, make_table
+
+PARIS = ZoneInfo("Europe/Paris")
+MOMENTS = st.datetimes(datetime(1900, 1, 1), datetime(2200, 1, 1))
+OFFSETS = st.integers(-12 * 60, 14 * 60).map(lambda m: timezone(timedelta(minutes=m)))
+
+
+def read(values, kind="numpy"):
+    return read_times(Table(make_table(kind, time=values), time_col=0))
+
+
+def objects(*values):
+    return read_times(Table([[value] for value in values], time_col=0))
+
+
+def moments_of(times):
+    assert times.values.dtype == np.int64
+    return times.to_axis(times.values).astype("M8[us]").tolist()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("values", [[2**62 + 1, 2**62, -1], [0.5, -2.0]])
+def test_numbers_are_exact(kind, values):
+    times = read(values, kind)
+    assert times.to_axis(times.values).tolist() == values
+    assert times.unit is None
+
+
+@pytest.mark.parametrize("low", [2**63 - 1, 0, -(2**63) - 1, 10**30])
+@pytest.mark.parametrize("kind", [int, Decimal])
+def test_integers_past_int64(low, kind):
+    values = [low + 1, low, low + 2**64 - 1]
+    times = objects(*map(kind, values))
+    assert [value + times.origin for value in times.values.tolist()] == values
+    assert times.to_axis(times.values)[2] == pytest.approx(values[2])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "u8", "f2", "f4"])
+def test_numbers_are_widened(dtype):
+    values = read_times(Table(np.array([[3], [1]], dtype=dtype), time_col=0)).values
+    assert values.dtype == (np.float64 if "f" in dtype else np.int64)
+    assert values.tolist() == [3, 1]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@given(moments=st.lists(MOMENTS, min_size=1, max_size=4))
+def test_datetimes_dates_and_their_text(kind, moments):
+    for values in (moments, list(map(str, moments)), [m.isoformat() for m in moments]):
+        assert moments_of(read(values, kind)) == moments
+    days = [moment.date() for moment in moments]
+    for values in (days, list(map(str, days)), [f"{day:%Y%m%d}" for day in days]):
+        midnights = [datetime(day.year, day.month, day.day) for day in days]
+        assert moments_of(read(values, kind)) == midnights
+
+
+@given(st.lists(st.tuples(MOMENTS, OFFSETS), min_size=1, max_size=4))
+def test_offsets(pairs):
+    local = [utc.replace(tzinfo=UTC).astimezone(zone) for utc, zone in pairs]
+    for values in (local, list(map(str, local))):
+        assert moments_of(read(values)) == [utc for utc, _ in pairs]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_clock_change(kind):
+    utc = [datetime(2024, 10, 27, 0, 45), datetime(2024, 10, 27, 1, 15)]
+    local = [moment.replace(tzinfo=UTC).astimezone(PARIS) for moment in utc]
+    assert [f"{moment:%H:%M}" for moment in local] == ["02:45", "02:15"]
+    assert moments_of(read(local, kind)) == utc
+    assert moments_of(read(list(map(str, local)), kind)) == utc
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series(["2024-01-02"], dtype="category"),
+        pd.Series([date(2024, 1, 2)], dtype="date32[pyarrow]"),
+        pd.Series([datetime(2024, 1, 2)], dtype="timestamp[ms][pyarrow]"),
+        pd.Series(
+            [datetime(2024, 1, 2, tzinfo=UTC)], dtype="timestamp[s, +01:00][pyarrow]"
+        ),
+        pd.Series([pd.Timestamp("2024-01-02 01:00", tz="dateutil/Europe/Paris")]),
+        pd.Series(
+            [pd.Timestamp("2024-01-02 01:00", tz="dateutil/Europe/Paris")], dtype=object
+        ),
+        pd.Series([np.datetime64("2024-01-02")], dtype=object),
+        pl.Series(["2024-W01-2"], dtype=pl.Categorical),
+        pa.array([date(2024, 1, 2)], pa.date64()),
+        pa.array(["2024-01-02T00:00Z"]).dictionary_encode(),
+    ],
+)
+def test_other_column_types(column):
+    kind = type(column).__module__.partition(".")[0]
+    assert moments_of(read(column, kind)) == [datetime(2024, 1, 2)]
+
+
+def test_nanoseconds_are_kept():
+    texts = ["1970-01-01 00:00:00.000001002", "1970-01-01 00:00:00.0000001"]
+    texts.append("1970-01-01 00:00:01")
+    stamps = list(map(pd.Timestamp, texts))
+    for times in (objects(*texts), objects(*stamps), read(stamps, "pandas")):
+        assert (times.values.tolist(), times.unit) == ([1002, 100, 10**9], "ns")
+
+
+def test_dates_beside_datetimes():
+    times = objects(date(2024, 1, 2), datetime(2024, 1, 1, 9))
+    assert moments_of(times) == [datetime(2024, 1, 2), datetime(2024, 1, 1, 9)]
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_the_only_datetime_column_is_the_time(kind):
+    X = make_table(kind, user=[1], bought=[datetime(2024, 1, 2)])
+    assert moments_of(read_times(Table(X))) == [datetime(2024, 1, 2)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["01/02/2024", "01-02-2024", "2024-02-30", "2024", "now", "", "1701011012345"],
+)
+def test_other_text_is_never_guessed(text):
+    with pytest.raises(
+        ValueError, match=f"text '{text}' in row 1, which is not an ISO"
+    ):
+        objects("2024-01-02", text)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("value", [1, 0.5, "2024-01-02", datetime(2024, 1, 2)])
+def test_a_missing_time(kind, value):
+    with pytest.raises(ValueError, match="of X has a missing value in row 1 "):
+        read([value, None], kind)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (["2024-01-02T00:00Z", "2024-01-03"], "2024-01-03 00:00:00 in row 1 has none"),
+        ([1, "2024-01-02"], r"'2024-01-02' \(str\) and 1 \(int\)"),
+        ([True], r"only numbers.*True \(bool\)"),
+        ([timedelta(1)], r"only numbers.*\(timedelta\)"),
+        ([np.timedelta64(1, "ns")], r"only numbers.*\(timedelta64\)"),
+        ([1.0, np.inf], "inf in row 1"),
+        ([0, 2**64], "64 bits can't hold"),
+        (["2262-05-01 00:00:00.000000001"], "Round it to microseconds"),
+    ],
+)
+def test_bad_times(values, message):
+    with pytest.raises(ValueError, match=message):
+        objects(*values)
