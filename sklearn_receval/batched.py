@@ -8,27 +8,25 @@ import copy
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sklearn_receval._data.interactions import History
-from sklearn_receval._data.matrices import read_matrix
-from sklearn_receval._evaluation.candidates import AllItems, Request
-from sklearn_receval._evaluation.holdout import MatrixHoldout
-from sklearn_receval._evaluation.sampling import DrawnNegatives
-from sklearn_receval._evaluation.task import (
-    Task,
-    decide_exclude_seen,
-    make_task,
-    no_target_error,
+from sklearn_receval._data.matrices import (
+    MatrixInteractions,
+    check_same_shape,
+    read_matrix,
 )
+from sklearn_receval._protocol.candidates import read_candidates
 from sklearn_receval._protocol.options import OnePlusRandom, Protocol
-from sklearn_receval._ranking.kernels.block import NaNScoreError
+from sklearn_receval._protocol.queries import Queries, prepare
+from sklearn_receval._protocol.targets import decide_exclude_seen, no_target_error
+from sklearn_receval._ranking.rank import rank_in_blocks
 from sklearn_receval._ranking.scores import MatrixScores, Scores
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Floats
-from sklearn_receval.metrics._arrays import check_same_shape
+from sklearn_receval.metrics._measure import depth_of, measure
 from sklearn_receval.metrics._spec import parse_specs
 
 __all__ = ["ValidFunc", "evaluate", "one_plus_random"]
@@ -72,14 +70,7 @@ def evaluate(
     >>> batched.evaluate(Descending(), [(history, heldout)], ["mrr@3"])
     {'mrr@3': array([0.5, nan])}
     """
-
-    def measure(
-        scores: Scores, task: Task, request: Request, _: int
-    ) -> dict[str, Floats]:
-        return AllItems(scores).measure(task, request).values
-
-    protocol = Protocol(threshold, exclude_seen)
-    return _run(model, test_loader, metric_list, protocol, measure)
+    return _run(model, test_loader, metric_list, Protocol(threshold, exclude_seen))
 
 
 def one_plus_random(
@@ -106,7 +97,7 @@ def one_plus_random(
         How many items to draw from those neither in the history nor held out; all of
         them if there are fewer.
     random_state : int, default=0
-        With the same batches, the same seed gives every model the same draws.
+        The same seed gives every model the same draws, whatever the batches' size.
     threshold, exclude_seen : default=None
         As in `sklearn_receval.evaluate`, over all batches together.
 
@@ -127,14 +118,8 @@ def one_plus_random(
     {'hit@1': array([1., 0.])}
     """
     sampler = OnePlusRandom(check_int("r", r, low=1), random_state=random_state)
-
-    def measure(
-        scores: Scores, task: Task, request: Request, at: int
-    ) -> dict[str, Floats]:
-        return DrawnNegatives(scores, sampler, stream=at).per_target(task, request)
-
-    protocol = Protocol(threshold, exclude_seen)
-    return _run(model, test_loader, metric_list, protocol, measure)
+    protocol = Protocol(threshold, exclude_seen, sampler)
+    return _run(model, test_loader, metric_list, protocol)
 
 
 class ValidFunc:
@@ -178,7 +163,6 @@ def _run(
     loader: Iterable[Any],
     metrics: Any,
     protocol: Protocol,
-    measure: Callable[[Scores, Task, Request, int], dict[str, Floats]],
 ) -> dict[str, Floats]:
     specs = parse_specs(metrics)
     for spec in specs:
@@ -189,22 +173,23 @@ def _run(
             )
     # Whether seen targets are too many to drop is judged on all batches together.
     per_batch = replace(protocol, exclude_seen=protocol.exclude_seen in (None, True))
-    parts, n_rows, n_scored, n_seen = [], 0, 0, 0
+    parts: list[dict[str, Floats]] = []
+    n_rows = n_scored = n_seen = 0
+    number = None
     for number, batch in enumerate(loader):
         if not isinstance(batch, tuple | list) or len(batch) != 2:
             raise ValueError(
                 f"test_loader must yield (history, heldout) pairs, but batch {number} "
                 f"is a {type(batch).__name__}."
             )
-        task, seen = _read_batch(batch[0], batch[1], per_batch)
-        scores = _predict(model, batch[0], task)
-        try:
-            parts.append(measure(scores, task, Request.of(specs, task), number))
-        except NaNScoreError as error:
-            raise error.named(n_rows + task.rows, task.items) from None
-        n_rows, n_scored = n_rows + len(task), n_scored + task.targets.size
-        n_seen += seen
-    if not parts:
+        queries = _prepare_batch(batch[0], batch[1], n_rows, per_batch)
+        scores = _predict(model, batch[0], queries)
+        depth, then = depth_of(specs, queries), partial(measure, specs, queries)
+        parts += rank_in_blocks(queries, scores, depth, then, local=True)
+        n_rows += len(queries)
+        n_scored += queries.targets.sets.size
+        n_seen += int(queries.n_seen_targets.sum())
+    if number is None:
         raise ValueError("test_loader gave no batches. A generator serves only once.")
     share = n_seen / max(n_scored + n_seen, 1)
     decide_exclude_seen(protocol.exclude_seen, share)
@@ -213,23 +198,25 @@ def _run(
     return {s.key: np.concatenate([part[s.key] for part in parts]) for s in specs}
 
 
-def _predict(model: Any, history: Any, task: Task) -> Scores:
+def _predict(model: Any, history: Any, queries: Queries) -> Scores:
     """Ask the model about a copy of the history, which it may write to."""
     is_tensor = hasattr(history, "clone")
     output = model.predict(history.clone() if is_tensor else copy.deepcopy(history))
     name = "The model's output"
     scores = MatrixScores(output[0] if isinstance(output, tuple) else output, name)
-    check_same_shape(name, scores.shape, task.tested, "heldout")
+    check_same_shape(name, scores.shape, queries.test.seen, "heldout")
     return scores
 
 
-def _read_batch(history: Any, heldout: Any, protocol: Protocol) -> tuple[Task, int]:
-    """Return the batch's task and its number of seen targets."""
+def _prepare_batch(
+    history: Any, heldout: Any, first_row: int, protocol: Protocol
+) -> Queries:
+    """Make a query of each row, whose user is its number in all batches together."""
     seen, _ = read_matrix(history, "history")
     cells, values = read_matrix(heldout, "heldout")
     check_same_shape("history", seen.shape, cells, "heldout")
-    holdout = MatrixHoldout(cells, values, None)
-    items, everyone = holdout.items.ids, np.ones(len(cells), dtype=bool)
-    known = History(holdout.user_ids, items, seen)
-    task, n_seen = make_task(holdout, items, known, everyone, protocol)
-    return task, int(n_seen.sum())
+    users = first_row + np.arange(len(cells))
+    test = MatrixInteractions(cells, values, users=users)
+    training = MatrixInteractions(seen, users=users)
+    candidates = read_candidates(protocol.candidates, test, test.items, training)
+    return prepare(test, candidates, protocol, training)

@@ -9,7 +9,7 @@ from sklearn_receval._cli import measuring
 from sklearn_receval._cli.data import Data, align_ids, read_data
 from sklearn_receval._cli.messages import UsageError, show_progress
 from sklearn_receval._cli.names import PREDICTORS, RANKERS
-from sklearn_receval._cli.results import Leaderboard, Results
+from sklearn_receval._cli.results import Results, ResultTable
 from sklearn_receval._cli.splitting import Split, make_split, needs_time
 from sklearn_receval._comparison import Comparison, cross_compare
 from sklearn_receval._models import RecommenderAdapter
@@ -19,7 +19,6 @@ from sklearn_receval.metrics._spec import parse_specs
 
 _RANKING_METRICS = ["ndcg@10", "recall@10", "coverage@10"]
 _RATING_METRICS = ["rmse", "mae"]
-_ERRORS = ("rmse", "mse", "mae")
 #: The time that itemknn takes grows with the square of the number of items.
 _MOST_KNN_ITEMS = 30_000
 #: From this share of cold users, the others get a leaderboard of their own.
@@ -51,25 +50,25 @@ def run(args: Namespace) -> None:
             **rules.keywords,
         )
 
-    boards = []
+    leaderboards = []
     if ranking:
         names, notes = _choose_rankers(args, data, rules)
         ranked = measure(names, ranking)
         notes = measuring.describe_counts(ranked, args) + notes
-        boards.append(Leaderboard("ranking", "Ranking", ranked, notes))
-        boards += _without_cold_users(ranked, split, args)
+        leaderboards.append(ResultTable("ranking", "Ranking", ranked, notes))
+        leaderboards += _without_cold_users(ranked, split, args)
     if rating:
         names = [name for name in args.models or PREDICTORS if name in PREDICTORS]
         notes = ["Only models that predict ratings take part."]
         rated = measure(names, rating)
-        boards.append(Leaderboard("rating", "Rating prediction", rated, notes))
+        leaderboards.append(ResultTable("rating", "Rating prediction", rated, notes))
     facts = {"data": data.summary(), "split": split.summary()}
     sections = {"Data": data.describe(), "Split": split.describe()}
     if ranking:
         sections["Protocol"] = rules.lines
     facts["protocol"] = rules.keywords
     title = f"Baselines on {args.file.name}"
-    measuring.finish(args, title, Results(facts, sections, boards), split)
+    measuring.finish(args, title, Results(facts, sections, leaderboards), split)
 
 
 def _choose_metrics(args: Namespace) -> tuple[list[str], list[str]]:
@@ -85,7 +84,7 @@ def _choose_metrics(args: Namespace) -> tuple[list[str], list[str]]:
     predicts = bool(set(args.models or known) & set(PREDICTORS))
     if not args.metrics:
         return _RANKING_METRICS if ranks else [], _RATING_METRICS if predicts else []
-    rating = [s.key for s in parse_specs(args.metrics) if s.metric.name in _ERRORS]
+    rating = [s.key for s in parse_specs(args.metrics) if "ratings" in s.metric.needs]
     ranking = [key for key in args.metrics if key not in rating]
     if rating and not predicts:
         raise UsageError(
@@ -102,7 +101,7 @@ def _choose_metrics(args: Namespace) -> tuple[list[str], list[str]]:
 
 def _refuse_ratings(args: Namespace, data: Data) -> None:
     specs = parse_specs(args.metrics) if args.metrics else []
-    needs = [spec.key for spec in specs if spec.metric.reads == "rows"]
+    needs = [spec.key for spec in specs if not spec.ranks]
     needs += [name for name in args.models or [] if name in PREDICTORS]
     if needs:
         raise UsageError(
@@ -139,7 +138,7 @@ def _make_model(name: str, seed: int) -> Any:
 
 def _without_cold_users(
     ranked: Comparison, split: Split, args: Namespace
-) -> list[Leaderboard]:
+) -> list[ResultTable]:
     """Compare on users with a history, if cold ones would hide what models learn."""
     n_cold = measuring.total(ranked, "cold_users")
     n_users = measuring.total(ranked, "test_users")
@@ -158,4 +157,4 @@ def _without_cold_users(
         "To test more users on a history of their own, try --split leave-last.",
     ]
     title = "Ranking, without the cold users"
-    return [Leaderboard("ranking_without_cold_users", title, known, notes)]
+    return [ResultTable("ranking_without_cold_users", title, known, notes)]

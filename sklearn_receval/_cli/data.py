@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from sklearn_receval._cli.files import read_file
 from sklearn_receval._cli.layout import Layout, find_layout
-from sklearn_receval._cli.messages import UsageError, warn
+from sklearn_receval._cli.messages import UsageError
 from sklearn_receval._cli.values import Cells, read_ids, read_moments, read_numbers
 from sklearn_receval._utils.text import count
 
@@ -49,7 +49,8 @@ class Data:
         columns = self.columns
         facts: dict[str, Any] = {"rows": len(self.layout.rows)}
         for role in ("user", "item"):
-            facts[f"{role}s"] = pc.count_distinct(columns[role]).as_py()
+            if role in columns:
+                facts[f"{role}s"] = pc.count_distinct(columns[role]).as_py()
         for role in ("rating", "time"):
             if role in columns:
                 facts[f"{role}s"] = extent(columns[role])
@@ -58,7 +59,11 @@ class Data:
     def describe(self) -> list[str]:
         """Say what the file holds and how it was read."""
         layout, facts = self.layout, self.summary()
-        holds = [count(facts[f"{noun}s"], noun) for noun in ("row", "user", "item")]
+        holds = [
+            count(facts[f"{noun}s"], noun)
+            for noun in ("row", "user", "item")
+            if f"{noun}s" in facts
+        ]
         if "ratings" in facts:
             holds.append("ratings from {} to {}".format(*facts["ratings"]))
         roles = ", ".join(
@@ -109,7 +114,7 @@ def read_data(
 def convert(layout: Layout, args: Namespace, ignore: Sequence[str] = ()) -> Data:
     """Give each role's column its type."""
     columns: dict[str, Any] = {}
-    for role in ("user", "item", "rating", "time", "basket", "rank", "score"):
+    for role in ("user", "query", "item", "rating", "time", "basket", "rank", "score"):
         # Values are the only check of a rating column that was taken by position.
         unread = role in ignore and not (role == "rating" and role in layout.assumed)
         if role not in layout.roles or unread:
@@ -118,7 +123,7 @@ def convert(layout: Layout, args: Namespace, ignore: Sequence[str] = ()) -> Data
         cells = Cells.read(
             layout.file.path, layout.label(position), layout.column(position)
         )
-        if role in ("user", "item", "basket"):
+        if role in ("user", "query", "item", "basket"):
             columns[role] = read_ids(cells)
         elif role == "time":
             columns[role] = read_moments(cells, args.date_format)
@@ -136,11 +141,11 @@ def convert(layout: Layout, args: Namespace, ignore: Sequence[str] = ()) -> Data
     return Data(layout, columns)
 
 
-def align_ids(files: Sequence[Data]) -> None:
+def align_ids(all_files: Sequence[Data]) -> None:
     """Give all files' ids one type: integers, if that changes no id's spelling."""
-    for role in ("user", "item"):
+    for role in ("user", "query", "item"):
+        files = [data for data in all_files if role in data.columns]
         distinct = [pc.unique(data.columns[role]) for data in files]
-        _warn_of_lookalikes(role, pc.unique(pa.chunked_array(distinct)))
         with suppress(pa.ArrowInvalid):
             if all(ids.cast(pa.int64()).cast(pa.string()) == ids for ids in distinct):
                 for data in files:
@@ -148,19 +153,6 @@ def align_ids(files: Sequence[Data]) -> None:
                 continue
         for one, other in permutations(zip(files, distinct, strict=True), 2):
             _check_spelling(role, *one, *other)
-
-
-def _warn_of_lookalikes(role: str, ids: Any) -> None:
-    """Name two ids that differ in nothing but typography, such as a curly quote."""
-    plain = pc.utf8_normalize(ids, "NFKC")
-    for typographic, typed in (("[\u2018\u2019]", "'"), ("[\u201c\u201d]", '"')):
-        plain = pc.replace_substring_regex(plain, typographic, typed)
-    twins = pc.and_(pc.not_equal(plain, ids), pc.is_in(plain, ids))
-    if (row := pc.index(twins, True).as_py()) >= 0:
-        warn(
-            f"the ids {ids[row].as_py()!a} and {plain[row].as_py()!a} look alike, but "
-            f"count as two {role}s."
-        )
 
 
 def _check_spelling(role: str, data: Data, ids: Any, other: Data, others: Any) -> None:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from sklearn_receval._cli.files import File
 from sklearn_receval._cli.messages import UsageError
 from sklearn_receval._cli.names import COLUMN_NAMES
-from sklearn_receval._data.table import plain_name
+from sklearn_receval._data.table import USER_STAND_INS, USUAL_NAMES, plain_name
 from sklearn_receval._utils.text import count
 from sklearn_receval._utils.typing import Ints
 
@@ -65,7 +65,8 @@ def find_layout(
     """
     layout = _find_rows(file, keys, args)
     names = set(map(_plain, layout.names or []))
-    keys = keys | {r: None for r in hints if _plain(keys[r] or "") not in names}
+    absent = [role for role in hints if _plain(keys[role] or "") not in names]
+    keys = keys | {role: "none" if role == "query" else None for role in absent}
     for role, key in keys.items():
         if key is not None and key != "none":
             position = _resolve(layout, role, key)
@@ -79,9 +80,11 @@ def find_layout(
         _assume_positions(layout, open_roles, keys)
     else:
         for role in open_roles:
-            _find_by_name(layout, role)
+            if (found := _usual_column(layout, role)) is not None:
+                layout.roles[role] = found
     for role in ("user", "item"):
-        if role not in layout.roles:
+        # Lists may name the query in place of the user.
+        if not {role, "query" if role == "user" else role} & layout.roles.keys():
             flag = f"--list-{role}" if "rank" in keys else f"--{role}"
             raise UsageError(
                 f"{file.path} has no {role} column among {_columns(layout)}. Each row "
@@ -95,7 +98,8 @@ def find_layout(
 
 def _check_one_header(layout: Layout) -> None:
     """Refuse the header of a file that was appended, which could pass for ids."""
-    positions = layout.roles["user"], layout.roles["item"]
+    roles = layout.roles
+    positions = roles["user" if "user" in roles else "query"], roles["item"]
     if layout.label(positions[0]).isdecimal():
         return
     again = (
@@ -134,7 +138,12 @@ def _find_header(layout: Layout, keys: dict[str, str | None], args: Namespace) -
         )
     named = [_roles_named(texts, keys) for texts in top]
     first = next(
-        (n for n, roles in enumerate(named) if {"user", "item"} <= roles), None
+        (
+            n
+            for n, roles in enumerate(named)
+            if "item" in roles and roles & {"user", "query"}
+        ),
+        None,
     )
     if first is None:
         if file.skipped and args.skip is None:  # only a header shows where data starts
@@ -216,9 +225,24 @@ def _resolve(layout: Layout, role: str, key: str) -> int:
     )
 
 
-def _find_by_name(layout: Layout, role: str) -> None:
-    usual = set(map(_plain, COLUMN_NAMES[role]))
-    matches = [n for n in layout.unused if _plain(layout.label(n)) in usual]
+def find_query(layout: Layout, key: str | None) -> int | None:
+    """Return the query column, by `key` or by a usual name; never the user's."""
+    if key is None:
+        return _usual_column(layout, "query")
+    position = None if key == "none" else _resolve(layout, "query", key)
+    return None if position == layout.roles["user"] else position
+
+
+def _usual_column(layout: Layout, role: str) -> int | None:
+    groups = (
+        [USUAL_NAMES["user"], *USER_STAND_INS]
+        if role == "user"
+        else [COLUMN_NAMES[role]]
+    )
+    for names in groups:
+        usual = set(map(_plain, names))
+        if matches := [n for n in layout.unused if _plain(layout.label(n)) in usual]:
+            break
     if role == "time" and not matches:
         matches = [n for n in layout.unused if _holds_dates(layout.column(n))]
     if len(matches) > 1:
@@ -226,8 +250,7 @@ def _find_by_name(layout: Layout, role: str) -> None:
             f"{layout.file.path} has several possible {role} columns, "
             f"{list(map(layout.label, matches))}. Choose one with --{role}."
         )
-    if matches:
-        layout.roles[role] = matches[0]
+    return matches[0] if matches else None
 
 
 def _holds_dates(column: Any) -> bool:

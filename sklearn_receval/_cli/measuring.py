@@ -61,6 +61,11 @@ def choose_rules(
     which = "rated above 0" if threshold is None else f"rated {threshold:g} or more"
     targets = f"the test items {which}" if rated else "all test items"
     lines = [f"The targets are {targets}."]
+    if "query" in data.columns:
+        column = data.layout.label(data.layout.roles["query"])
+        lines.append(
+            f"Each user's rows of one {column} are a query, scored on its own."
+        )
     exclude = args.exclude_seen
     if folds is None:
         lines.append("Without --train, no item counts as seen and no user as cold.")
@@ -85,9 +90,10 @@ def _seen_share(train: Any, test: Any, threshold: float | None) -> float:
             "rating > 0" if "rating" in test.column_names else "true",
             [],
         )
+    pair = "user, query, item" if "query" in test.column_names else "user, item"
     share = query(
         "SELECT avg(((user, item) IN (SELECT (user, item) FROM train))::INT) FROM "
-        f"(SELECT DISTINCT user, item FROM test WHERE {wanted})",
+        f"(SELECT DISTINCT {pair} FROM test WHERE {wanted})",
         *parameters,
         train=train,
         test=test,
@@ -110,6 +116,9 @@ def describe_counts(comparison: Comparison, args: Namespace) -> list[str]:
         f"Scored {total(comparison, 'scored_users'):,} of {count(users, 'test user')} "
         f"on {count(targets, 'target')}{per_fold}."
     ]
+    if (queries := total(comparison, "test_queries")) > users:
+        scored = total(comparison, "scored_queries")
+        lines.append(f"{scored:,} of their {queries:,} queries have a target.")
 
     def add(part: int, whole: int, text: str) -> None:
         if part:
@@ -125,5 +134,6 @@ def describe_counts(comparison: Comparison, args: Namespace) -> list[str]:
     for name in comparison.evaluations:
         unlisted = total(comparison, "users_without_list", name)
         text = f"test users have no list from {name} (or only seen items in it)"
+        text += " for some query" if queries > users else ""
         add(unlisted, users, f"{text}; those with a target score 0.")
     return lines

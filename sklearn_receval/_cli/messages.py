@@ -1,9 +1,10 @@
 """What the command says besides its results, in the words of the command line."""
 
-import re
 import sys
+from typing import Any
 
 from sklearn_receval._cli.names import SPLITS
+from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
 from sklearn_receval._utils.text import printable
 
 
@@ -11,55 +12,48 @@ class UsageError(Exception):
     """A user's mistake, already worded for the command line."""
 
 
-# The library's words, and ours for the same. Earlier entries win.
-_WORDS = {
-    ", or reveal history with given=": "",
-    ", or use evaluate or evaluate_scores": "",
-    ", or wrap a bare estimator in RecommenderAdapter": "",
-    "Pass train=": "Pass --train FILE",
-    "exclude_seen=True": "--exclude-seen",
-    "exclude_seen=False": "--no-exclude-seen",
-    'cold_users="drop"': "--cold-users drop",
-    "Check y, or set threshold": "Check the ratings, or set --threshold",
-    "Lower threshold": "Lower --threshold",
-    "has y ": "has a rating ",
-    "y is 0": "The rating is 0",
-    "X has": "the data has",
-    "ItemKNN": "itemknn",
-    "PureSVD": "puresvd",
-    "ColdUserSplit": "--split cold-user",
-    "cv=": "",
-    "min_train=": "",
-    "Lower it, or use": "Use",
-    " or min_train": "",
-    "n_splits=": "--folds ",
-    "n_splits": "--folds",
-    "test_size=": "--test-size ",
-    "test_size": "--test-size",
-    "n_last": "--test-size",
-    "cutoffs must": "--cutoff values must",
+#: What the command calls the library's parameters.
+_FLAGS = {
+    "cold_users": "--cold-users",
     "cutoffs": "--cutoff",
+    "gap": "--gap",
+    "n_last": "--test-size",
+    "n_splits": "--folds",
+    "query_col": "--query",
     "random_state": "--seed",
+    "test_size": "--test-size",
+    "threshold": "--threshold",
+    "train": "--train",
+    "y": "a rating",
 }
-_NEW_ITEMS = re.compile(r" To rank (new items|items that training lacks), give .*")
-_SPLITTER = re.compile(
-    rf"\b({'|'.join(cls.__name__ for cls in SPLITS.values())})\(.*?\)"
-)
-# Quoted values are matched too, so that users' own text is left as it is.
-_WORD = re.compile(r"(?<!\w)'[^']*'|" + "|".join(map(re.escape, _WORDS)))
 
 
 def explain(problem: BaseException | str) -> str:
-    """Word an error or a warning as one line, with flags for Python's keywords."""
-    if isinstance(problem, UsageError):
-        return str(problem)
+    """Word an error or a warning as one line, with flags for the parameters."""
     if isinstance(problem, OSError) and problem.filename:
         return f"{problem.filename}: {problem.strerror}."
-    text = " ".join(str(problem).split()) or type(problem).__name__
-    text = _NEW_ITEMS.sub(" The models can only rank items of the training rows.", text)
-    flags = {cls.__name__: f"--split {name}" for name, cls in SPLITS.items()}
-    text = _SPLITTER.sub(lambda match: flags[match[1]], text)
-    return _WORD.sub(lambda match: _WORDS.get(match[0], match[0]), text)
+    if isinstance(problem, UsageError):
+        return str(problem)
+    text = (
+        problem.spell(_spell) if isinstance(problem, ParameterError) else str(problem)
+    )
+    return " ".join(text.split()) or type(problem).__name__
+
+
+def _spell(part: Any) -> str:
+    if isinstance(part, PythonOnly):
+        return ""
+    if not isinstance(part, Parameter):
+        return str(part)
+    name, value = part
+    if name == "exclude_seen":
+        return "--exclude-seen" if value else "--no-exclude-seen"
+    if name == "cv":
+        return next(
+            f"--split {n}" for n, kind in SPLITS.items() if isinstance(value, kind)
+        )
+    flag = _FLAGS.get(name, name)
+    return flag if value in (None, ...) else f"{flag} {value}"
 
 
 def warn(line: str) -> None:

@@ -1,9 +1,10 @@
 """What the command line calls splitters, models and columns."""
 
+from itertools import chain
 from typing import Any
 
 from sklearn_receval import _splitters, baselines
-from sklearn_receval._data.table import USUAL_NAMES
+from sklearn_receval._data.table import USER_STAND_INS, USUAL_NAMES
 
 SPLITS: dict[str, Any] = {
     "temporal": _splitters.TemporalSplit,
@@ -26,7 +27,8 @@ RANKERS: dict[str, Any] = {
 PREDICTORS = ["mean", "bias"]
 
 COLUMN_NAMES: dict[str, list[str]] = {
-    "user": USUAL_NAMES["user"],
+    "user": [*USUAL_NAMES["user"], *chain(*USER_STAND_INS)],
+    "query": USUAL_NAMES["query"],
     "item": USUAL_NAMES["item"],
     "rating": ["rating", "ratings", "stars", "relevance"],
     "time": USUAL_NAMES["time"],

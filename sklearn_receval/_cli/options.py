@@ -64,6 +64,12 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="the training interactions; seen items leave the lists",
     )
+    score.add_argument(
+        "--query",
+        metavar="COL",
+        help="the column of requests, each scored on its own (default: one such as "
+        "request_id, if lists have it too); none for one query per user",
+    )
     _add_protocol(score)
     _add_reading(score)
     add = score.add_argument_group("columns of the lists").add_argument
@@ -131,7 +137,7 @@ def _add_split(parser: Any) -> None:
         metavar="TIME",
         help="where a test window starts, as in 2024-01-31; one per fold",
     )
-    add("--basket", metavar="COL", help="leave out last baskets instead of last rows")
+    add("--basket", metavar="COL", help="keep each user's baskets or requests whole")
     add("--seed", type=int, default=0, metavar="N", help="of all draws (default: 0)")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import sklearn_receval
 from sklearn_receval._cli.data import are_unix_seconds
-from sklearn_receval._cli.results import Leaderboard, Results
+from sklearn_receval._cli.results import Results, ResultTable
 from sklearn_receval._cli.splitting import Split
 from sklearn_receval._utils.extras import import_extra
 from sklearn_receval._utils.text import printable
@@ -48,19 +48,19 @@ def write_report(title: str, results: Results, split: Split | None, path: Path) 
         parts += [_element("h2", heading), *(_element("p", line) for line in lines)]
         if heading == "Split" and split is not None and "time" in split.data.columns:
             parts.append(_timeline(split))
-    for board in results.boards:
-        parts += _leaderboard(board)
+    for leaderboard in results.leaderboards:
+        parts += _leaderboard(leaderboard)
     parts.append(_element("footer", f"sklearn-receval {sklearn_receval.__version__}"))
     path.write_text("\n".join([*parts, "</html>\n"]), encoding="utf-8")
 
 
-def _leaderboard(board: Leaderboard) -> Iterator[str]:
-    yield _element("h2", board.title)
-    yield from (_element("p", note) for note in board.notes)
-    yield f'<div class="wide">{board.comparison.to_html()}</div>'
-    size = 4.9, 0.9 + 0.4 * len(board.comparison.scores)
-    for spec in board.tested_specs:
-        draw = partial(LeaderboardDisplay.from_comparison, board.comparison, spec)
+def _leaderboard(leaderboard: ResultTable) -> Iterator[str]:
+    yield _element("h2", leaderboard.title)
+    yield from (_element("p", note) for note in leaderboard.notes)
+    yield f'<div class="wide">{leaderboard.comparison.to_html()}</div>'
+    size = 4.9, 0.9 + 0.4 * len(leaderboard.comparison.scores)
+    for spec in leaderboard.tested_specs:
+        draw = partial(LeaderboardDisplay.from_comparison, leaderboard.comparison, spec)
         yield _picture(draw, size, f"Each model's {spec} and its interval")
 
 

@@ -7,11 +7,12 @@ from itertools import combinations
 from typing import Any
 
 from sklearn_receval._comparison import Comparison
+from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._utils.text import printable
 
 
 @dataclass(frozen=True)
-class Leaderboard:
+class ResultTable:
     """A comparison with its key in JSON, its heading and what it was measured on."""
 
     key: str
@@ -25,13 +26,13 @@ class Leaderboard:
         return list(next(iter(self.comparison.evaluations.values()))[0].per_user)
 
     def summary(self) -> dict[str, Any]:
-        """Give the figures, intervals, counts and p-values."""
+        """Give the values, intervals, counts and p-values."""
         comparison, specs = self.comparison, self.tested_specs
         models = {
             name: {
                 "scores": comparison.scores[name],
                 "intervals": {spec: comparison.interval(spec, name) for spec in specs},
-                "counts": [fold.counts for fold in folds],
+                "counts": list(map(_counts, folds)),
             }
             for name, folds in comparison.evaluations.items()
         }
@@ -49,23 +50,35 @@ class Results:
 
     facts: dict[str, Any]
     sections: dict[str, list[str]]
-    boards: list[Leaderboard] = field(default_factory=list)
+    leaderboards: list[ResultTable] = field(default_factory=list)
 
     def print(self, *, as_json: bool) -> None:
         """Write to standard output."""
         if as_json:
-            facts = self.facts | {board.key: board.summary() for board in self.boards}
+            facts = self.facts | {
+                leaderboard.key: leaderboard.summary()
+                for leaderboard in self.leaderboards
+            }
             print(json.dumps(_portable(facts), indent=2, allow_nan=False))
             return
         sections = self.sections | {
-            board.title: [*repr(board.comparison).split("\n"), *board.notes]
-            for board in self.boards
+            leaderboard.title: [
+                *repr(leaderboard.comparison).split("\n"),
+                *leaderboard.notes,
+            ]
+            for leaderboard in self.leaderboards
         }
         blocks = (
             "\n".join([title, *(f"  {printable(line)}".rstrip() for line in lines)])
             for title, lines in sections.items()
         )
         print("\n\n".join(blocks))
+
+
+def _counts(result: Evaluation) -> dict[str, int]:
+    """Leave out the counts of queries where they are those of users."""
+    by_query = result.protocol["query_col"] is not None
+    return {k: n for k, n in result.counts.items() if by_query or "queries" not in k}
 
 
 def _portable(value: Any) -> Any:

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 from sklearn_receval._cli import measuring
 from sklearn_receval._cli.data import Data, align_ids, convert, read_data
 from sklearn_receval._cli.files import ending, read_file
-from sklearn_receval._cli.layout import find_layout
+from sklearn_receval._cli.layout import find_layout, find_query
 from sklearn_receval._cli.messages import UsageError, explain, show_progress, warn
-from sklearn_receval._cli.results import Leaderboard, Results
+from sklearn_receval._cli.results import Results, ResultTable
 from sklearn_receval._comparison import compare
 from sklearn_receval._evaluation.lists import evaluate_lists
 from sklearn_receval._evaluation.result import Evaluation
@@ -25,9 +25,18 @@ def run(args: Namespace) -> None:
     measuring.begin(args, sources)
     args.metrics = args.metrics or _METRICS
     parse_specs(args.metrics)
-    truth = read_data(args.truth, args, ignore=["time"])
+    roles = {role: getattr(args, role) for role in ("user", "item", "rating", "time")}
+    layout = find_layout(read_file(args.truth, args), roles, args)
+    query = find_query(layout, args.query)
+    label = "none" if query is None else layout.label(query)
+    lists = {
+        name: _read_lists(path, label, args) for name, path in _name(args.lists).items()
+    }
+    by_query = args.query or any("query" in data.columns for data in lists.values())
+    if query is not None and by_query:
+        layout.roles["query"] = query
+    truth = convert(layout, args, ignore=["time"])
     train = args.train and read_data(args.train, args, rating="none", time="none")
-    lists = {name: _read_lists(path, args) for name, path in _name(args.lists).items()}
     files = [truth, *filter(None, [train]), *lists.values()]
     align_ids(files)
     folds = [(train.table, truth.table)] if train else None
@@ -42,10 +51,10 @@ def run(args: Namespace) -> None:
     }
     described = [line for data in files for line in data.describe()]
     notes = measuring.describe_counts(comparison, args)
-    board = Leaderboard("ranking", "Ranking", comparison, notes)
+    leaderboard = ResultTable("ranking", "Ranking", comparison, notes)
     sections = {"Data": described, "Protocol": rules.lines}
     title = f"Lists scored on {args.truth.name}"
-    measuring.finish(args, title, Results(facts, sections, [board]))
+    measuring.finish(args, title, Results(facts, sections, [leaderboard]))
 
 
 def _name(paths: list[Path]) -> dict[str, Path]:
@@ -57,18 +66,19 @@ def _name(paths: list[Path]) -> dict[str, Path]:
     raise UsageError(f"{max(paths, key=paths.count)} is given twice. Give it once.")
 
 
-def _read_lists(path: Path, args: Namespace) -> Data:
+def _read_lists(path: Path, query: str, args: Namespace) -> Data:
     if args.rank and args.score:
         raise UsageError("Lists have one order; give --rank or --score, not both.")
     keys = {
         "user": args.list_user or args.user,
         "item": args.list_item or args.item,
+        "query": query,
         "rank": "none" if args.score else args.rank,
         "score": "none" if args.rank else args.score,
     }
     # The truth's flags are only hints here, as the lists may have the usual names.
     hints = [role for role in ("user", "item") if not getattr(args, f"list_{role}")]
-    layout = find_layout(read_file(path, args), keys, args, hints)
+    layout = find_layout(read_file(path, args), keys, args, [*hints, "query"])
     if "rank" in layout.roles:
         layout.roles.pop("score", None)
     elif "score" not in layout.roles:
@@ -93,6 +103,7 @@ def _evaluate(
             truth.y,
             metrics=args.metrics,
             train=train and train.table,
+            query_col="query" if "query" in truth.columns else None,
             progress=show_progress(),
             **rules.keywords,
         )

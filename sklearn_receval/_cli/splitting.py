@@ -19,7 +19,7 @@ _KEYWORDS = {
     },
     "gap": {"temporal": "gap"},
     "cutoff": {"temporal": "cutoffs"},
-    "basket": {"leave-last": "basket_col"},
+    "basket": {"leave-last": "basket_col", "temporal": "basket_col"},
 }
 _TESTED = {
     "temporal": "the latest rows are tested, on one timeline for all users",

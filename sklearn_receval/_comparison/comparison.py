@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._comparison.leaderboard import Board, Cell
+from sklearn_receval._comparison.leaderboard import Cell, Leaderboard
 from sklearn_receval._comparison.significance import (
     Pair,
     Testing,
@@ -15,21 +15,23 @@ from sklearn_receval._comparison.significance import (
     check_name,
     linearize_difference,
 )
-from sklearn_receval._data.ids import locate, union
-from sklearn_receval._evaluation.result import Evaluation, Segments
+from sklearn_receval._data.frames import export_frame
+from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._evaluation.segments import Segments
 from sklearn_receval._utils.statistics import Estimate, Ratios, t_interval
 
 
 class Comparison:
     """A leaderboard of models, with intervals and paired tests over users.
 
-    `compare` and `cross_compare` return it. Over several folds a figure is the mean
-    of the folds' figures, and a user who is in several folds is one sample.
+    `compare` and `cross_compare` return it. Over several folds a value is the mean
+    of the folds' values, and a user who is in several folds is one sample.
 
     Attributes
     ----------
     scores : dict of str to dict of str to float
-        Each model's figure for each spec.
+        Each model's value for each spec.
     evaluations : dict of str to list of Evaluation
         Each model's results, one per fold.
     baseline : str or None
@@ -64,20 +66,20 @@ class Comparison:
             for name, folds in evaluations.items()
         }
         users = [fold.users for fold in self._folds]
-        self._users = reduce(lambda one, other: union(one, other, "user"), users)
-        self._positions = [locate(own, self._users, "user") for own in users]
+        self._users = reduce(Vocabulary.union, users[1:], Vocabulary(users[0], "user"))
+        self._positions = [self._users.find(own) for own in users]
         self._p_values: dict[tuple[str, bool], dict[Pair, float]] = {}
 
     def _ratios(self, spec: str, name: str) -> Ratios:
         check_name(name, self.evaluations)
-        parts = [fold._findings.ratios(spec) for fold in self.evaluations[name]]
+        parts = [fold._ratios(spec) for fold in self.evaluations[name]]
         terms = np.zeros((2, len(parts), len(self._users)))
         for number, part in enumerate(parts):
             terms[:, number, self._positions[number]] = part.terms[:, 0]
         return Ratios(terms, parts[0].power)
 
     def interval(self, spec: str, name: str) -> tuple[float, float]:
-        """Return the confidence interval of a model's figure.
+        """Return the confidence interval of a model's value.
 
         Parameters
         ----------
@@ -94,7 +96,7 @@ class Comparison:
         return self._ratios(spec, name).interval(self.confidence)
 
     def difference(self, spec: str, a: str, b: str) -> Estimate:
-        """Return one model's figure minus another's, with its confidence interval.
+        """Return one model's value minus another's, with its confidence interval.
 
         Parameters
         ----------
@@ -136,8 +138,8 @@ class Comparison:
         key = spec, of_baseline
         if key not in self._p_values:
             pairs = self._testing.family(names) if of_baseline else all_pairs(names)
-            figures = {name: self._ratios(spec, name) for name in names}
-            self._p_values[key] = self._testing.p_values(figures, pairs)
+            ratios = {name: self._ratios(spec, name) for name in names}
+            self._p_values[key] = self._testing.p_values(ratios, pairs)
         return self._p_values[key][min(a, b), max(a, b)]
 
     def by(self, groups: Mapping[Any, Hashable]) -> dict[Hashable, "Comparison"]:
@@ -176,7 +178,7 @@ class Comparison:
         Returns
         -------
         dataframe
-            One row per model, best first. After ``model``, each spec has its figure
+            One row per model, best first. After ``model``, each spec has its value
             and, if it has per-user values, ``<spec>_low``, ``<spec>_high`` and, with
             a baseline, ``<spec>_p_value``.
         """
@@ -193,35 +195,35 @@ class Comparison:
                     np.nan if name == baseline else self.p_value(spec, name, baseline)
                     for name in names
                 ]
-        return self._folds[0]._findings.frame(columns, library)
+        return export_frame(columns, library, self._folds[0].library)
 
     def to_markdown(self) -> str:
         """Return the leaderboard as a Markdown table, with its notes below."""
-        return self._board().markdown()
+        return self._leaderboard().markdown()
 
     def to_latex(self) -> str:
         """Return the leaderboard as a LaTeX ``tabular``, with its notes as comments."""
-        return self._board().latex()
+        return self._leaderboard().latex()
 
     def to_html(self) -> str:
         """Return the leaderboard as an HTML table, with its notes as the caption."""
-        return self._board().html()
+        return self._leaderboard().html()
 
     def _repr_html_(self) -> str:
         return self.to_html()
 
     def __repr__(self) -> str:
-        return self._board().text()
+        return self._leaderboard().text()
 
     def _has_interval(self, spec: str) -> bool:
         return spec in self._folds[0].per_user
 
     def _sign(self, spec: str) -> int:
-        return 1 if self._folds[0]._findings.greater_is_better[spec] else -1
+        return 1 if self._folds[0].metric_values[spec].greater_is_better else -1
 
     def _merit(self, spec: str, name: str) -> float:
-        figure = self.scores[name][spec]
-        return -np.inf if np.isnan(figure) else self._sign(spec) * figure
+        value = self.scores[name][spec]
+        return -np.inf if np.isnan(value) else self._sign(spec) * value
 
     def _ranking(self, spec: str) -> list[str]:
         return sorted(self.scores, key=lambda name: -self._merit(spec, name))
@@ -231,19 +233,19 @@ class Comparison:
         return better and self.p_value(spec, a, b) < self._testing.level
 
     def _cell(self, spec: str, name: str, names: list[str]) -> Cell:
-        figure, baseline = self.scores[name][spec], self.baseline
-        best = figure == self.scores[self._ranking(spec)[0]][spec]
+        value, baseline = self.scores[name][spec], self.baseline
+        best = value == self.scores[self._ranking(spec)[0]][spec]
         if not self._has_interval(spec):
-            return Cell(figure, np.nan, "", best)
+            return Cell(value, np.nan, "", best)
         if baseline is None:
             mark = _spans([self._beats(spec, name, other) for other in names])
         elif self._beats(spec, name, baseline):
             mark = "+"
         else:
             mark = "-" if self._beats(spec, baseline, name) else ""
-        return Cell(figure, self.interval(spec, name)[1] - figure, mark, best)
+        return Cell(value, self.interval(spec, name)[1] - value, mark, best)
 
-    def _board(self) -> Board:
+    def _leaderboard(self) -> Leaderboard:
         names, notes = self._ranking(self._specs[0]), []
         if len(self._folds) > 1:
             notes.append(f"Means over {len(self._folds)} folds.")
@@ -261,12 +263,12 @@ class Comparison:
                 marks = f"(+), (-): better, worse than {self.baseline}"
             notes.append(f"{marks} ({self._testing.describe()}).")
         rows = {n: [self._cell(spec, n, names) for spec in self._specs] for n in names}
-        return Board(self._specs, rows, notes)
+        return Leaderboard(self._specs, rows, notes)
 
 
-def _mean(figures: list[float]) -> float:
-    """Average the folds that have a figure: a segment may have none in some."""
-    known = [figure for figure in figures if not np.isnan(figure)]
+def _mean(values: list[float]) -> float:
+    """Average the folds that have a value: a segment may have none in some."""
+    known = [value for value in values if not np.isnan(value)]
     return float(np.mean(known)) if known else np.nan
 
 

@@ -2,26 +2,29 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple, Unpack
 
-from joblib import Parallel, delayed
-from sklearn import clone, config_context, get_config
+from sklearn import clone
+from sklearn.utils.parallel import Parallel, delayed
 
 from sklearn_receval._comparison.comparison import Comparison
-from sklearn_receval._comparison.relay import Warned, listen, repeat
 from sklearn_receval._comparison.results import check_comparable, check_names
 from sklearn_receval._comparison.significance import Testing
 from sklearn_receval._data.columns import read_weights, read_y
-from sklearn_receval._data.frames import library, native
+from sklearn_receval._data.frames import native
+from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
-from sklearn_receval._evaluation.checks import check_specs
-from sklearn_receval._evaluation.estimators import run_estimator
+from sklearn_receval._evaluation.checks import check_specs, warn_if_mostly_unknown
+from sklearn_receval._evaluation.fitted import Training, find_model
+from sklearn_receval._evaluation.prepared import PreparedTest, prepare_test
 from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._protocol.keywords import FoldKeywords, show_keywords
+from sklearn_receval._protocol.leaks import check_whole_queries
 from sklearn_receval._protocol.options import Protocol
-from sklearn_receval._splitters.base import Fold, draw_seed, list_folds
+from sklearn_receval._splitters.base import draw_seed, list_folds
 from sklearn_receval._utils.checks import check_flag
 from sklearn_receval._utils.estimators import weight_parameter, with_settings
 from sklearn_receval._utils.parallel import check_n_jobs
@@ -30,6 +33,7 @@ from sklearn_receval._utils.typing import Array, Ints
 from sklearn_receval.metrics._spec import Spec, parse_specs
 
 
+@show_keywords
 def cross_compare(
     estimators: Mapping[str, Any],
     X: Any,
@@ -46,12 +50,12 @@ def cross_compare(
     sample_weight: Any = None,
     n_jobs: int | None = None,
     progress: bool = False,
-    **protocol: Any,
+    **protocol: Unpack[FoldKeywords],
 ) -> Comparison:
     """Fit and evaluate several models on the same folds, and compare them.
 
     The tests cover the sampling of users, not the randomness of training. An error in
-    any fold is raised, and warnings are repeated here when all folds are done.
+    any fold is raised.
 
     Parameters
     ----------
@@ -108,80 +112,98 @@ def cross_compare(
     )
     check_n_jobs(n_jobs)
     check_flag("progress", progress)
-    specs, checked = parse_specs(metrics), Protocol.read(protocol)
-    check_specs(specs, checked)
+    specs, options = parse_specs(metrics), Protocol.read(protocol)
+    check_specs(specs, options)
     # Within a fit, ranking takes the threads that joblib leaves to BLAS, unless asked
     # to stay on one.
-    checked = replace(checked, n_jobs=1 if n_jobs == 1 else None)
-    table = Table(X).check_not_empty()
-    job = _Job(
-        native(table),
-        read_y(y, len(table)),
-        read_weights(sample_weight, len(table)),
-        specs,
-        replace(checked, given=_seeded(checked.given)),
-        get_config(),
+    options = replace(
+        options, n_jobs=1 if n_jobs == 1 else None, given=_seeded(options.given)
     )
-    folds = list_folds(with_settings(cv, checked.keys), X, y)
+    table = Table(X).check_not_empty()
+    data = _Data(
+        native(table), read_y(y, len(table)), read_weights(sample_weight, len(table))
+    )
+    splits = list_folds(with_settings(cv, options.columns), X, y)
 
-    places = {
-        (name, number): f"{name!r} in fold {number + 1}"
-        for number in range(len(folds))
-        for name in estimators
-    }
+    # Made one by one, so that a fold's queries are freed when its models are done.
+    folds = (_Fold(n + 1, data, *rows, specs, options) for n, rows in enumerate(splits))
     # The data travels inside the task, which Dask can run again; a scattered argument
     # dies with its worker.
     tasks = (
-        delayed(partial(job.run, clone(estimators[name]), folds[number], place))()
-        for (name, number), place in places.items()
+        delayed(partial(fold.fit_and_evaluate, name, clone(estimator)))()
+        for fold in folds
+        for name, estimator in estimators.items()
     )
     run = Parallel(n_jobs, batch_size=1, return_as="generator" if progress else "list")
-    outcomes = list(track(run(tasks), len(places), unit="fit", show=progress))
-    results, heard = zip(*outcomes, strict=True)
-    repeat(zip(places.values(), heard, strict=True))
+    n_fits = len(splits) * len(estimators)
+    results = list(track(run(tasks), n_fits, unit="fit", show=progress))
     evaluations = {
-        name: list(results[position :: len(estimators)])
+        name: results[position :: len(estimators)]
         for position, name in enumerate(estimators)
     }
     check_comparable(evaluations)
+    # All models were measured on the same users and targets.
+    for number, result in enumerate(results[:: len(estimators)], start=1):
+        warn_if_mostly_unknown(result, f" (In fold {number}.)")
     return Comparison(evaluations, testing)
 
 
-@dataclass(frozen=True, eq=False)
-class _Job:
-    """What all fits share."""
-
+class _Data(NamedTuple):
     X: Any
     y: Array | None
     weights: Array | None
+
+    def take(self, rows: Ints) -> "_Data":
+        y, weights = (v if v is None else v[rows] for v in (self.y, self.weights))
+        return _Data(Table(self.X).take(rows), y, weights)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fold:
+    """One fold, whose queries are prepared once for the models of a process."""
+
+    number: int
+    data: _Data
+    train: Ints
+    test: Ints
     specs: list[Spec]
     protocol: Protocol
-    config: dict[str, Any]
+    prepared: list[tuple[Training | None, PreparedTest]] = field(default_factory=list)
 
-    def run(
-        self, estimator: Any, fold: Fold, place: str
-    ) -> tuple[Evaluation, list[Warned]]:
+    def fit_and_evaluate(self, name: str, estimator: Any) -> Evaluation:
         try:
-            with config_context(**self.config), listen() as heard:
-                return self._evaluate(estimator, *fold), list(heard)
+            estimator = self._fit(with_settings(estimator, self.protocol.columns))
+            model, training = find_model(estimator, self.specs, self.protocol)
+            return self._prepare(training).evaluate(model, self.specs)
         except Exception as error:
-            error.add_note(f"Raised by {place}.")
+            error.add_note(f"Raised by {name!r} in fold {self.number}.")
             raise
 
-    def _evaluate(self, estimator: Any, train: Ints, test: Ints) -> Evaluation:
-        estimator = with_settings(estimator, self.protocol.keys)
-        X, y, weights = self._take(train)
-        if weights is not None and (name := weight_parameter(estimator)):
-            estimator.fit(X, y, **{name: weights})
-        else:
-            estimator.fit(X, y)
-        X, y, weights = self._take(test)
-        run = run_estimator(estimator, X, y, weights, self.specs, self.protocol)
-        return run.finish(library(run.holdout.table))
+    def _fit(self, estimator: Any) -> Any:
+        X, y, weights = self.data.take(self.train)
+        name = None if weights is None else weight_parameter(estimator)
+        estimator.fit(X, y, **({name: weights} if name else {}))
+        return estimator
 
-    def _take(self, rows: Ints) -> tuple[Any, Array | None, Array | None]:
-        y, weights = (v if v is None else v[rows] for v in (self.y, self.weights))
-        return Table(self.X).take(rows), y, weights
+    def _prepare(self, training: Training | None) -> PreparedTest:
+        """Prepare anew only for a model with other columns, catalogue or steps."""
+        for earlier, test in self.prepared:
+            if earlier is training or (
+                earlier and training and earlier.gives_same_queries(training)
+            ):
+                return test
+        X, y, weights = self.data.take(self.test)
+        test = prepare_test(training, X, y, weights, self.specs, self.protocol)
+        log = test.queries.test
+        if training is None and log.query_col is not None:  # which knows no rows
+            table = Table(self.data.take(self.train).X, **log.table.keys)
+            with_items = not log.rows_are_items
+            trained = Interactions.read(
+                table, query_col=log.query_col, with_items=with_items
+            )
+            check_whole_queries(trained, log)
+        self.prepared.append((training, test))
+        return test
 
 
 def _seeded(given: Any) -> Any:

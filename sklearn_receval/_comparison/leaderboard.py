@@ -22,10 +22,10 @@ _LATEX = {character: rf"\{character}" for character in "&%$#_{}"} | {
 
 
 class Cell(NamedTuple):
-    """A figure, how far its interval reaches, and its significance mark."""
+    """A value, its interval's margin, and its significance mark."""
 
-    figure: float
-    reach: float
+    value: float
+    margin: float
     mark: str
     best: bool
 
@@ -35,11 +35,11 @@ class _Style(NamedTuple):
 
     escape: Callable[[str], str]
     best: str = "{}"
-    reach: str = " ±{}"
+    margin: str = " ±{}"
     mark: str = " ({})"
 
 
-class Board(NamedTuple):
+class Leaderboard(NamedTuple):
     """Each model's cells, in the order shown."""
 
     specs: list[str]
@@ -103,11 +103,11 @@ class Board(NamedTuple):
 
 
 def _cell(cell: Cell, style: _Style) -> str:
-    text = "n/a" if math.isnan(cell.figure) else f"{cell.figure:.4f}"
+    text = "n/a" if math.isnan(cell.value) else f"{cell.value:.4f}"
     if cell.best:
         text = style.best.format(text)
-    if not math.isnan(cell.reach):
-        text += style.reach.format(f"{abs(cell.reach):.4f}")
+    if not math.isnan(cell.margin):
+        text += style.margin.format(f"{abs(cell.margin):.4f}")
     return text + style.mark.format(cell.mark) if cell.mark else text
 
 

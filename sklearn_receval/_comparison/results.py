@@ -7,11 +7,11 @@ import numpy as np
 
 from sklearn_receval._comparison.comparison import Comparison
 from sklearn_receval._comparison.significance import Testing
-from sklearn_receval._data.ids import check_same_type, locate
-from sklearn_receval._evaluation.findings import Findings
+from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval.metrics._rows import PerUser
 
+#: Kinds of candidates that may be the same as another; the fingerprints then decide.
+_ALIKE = {"items": "catalog", "lists": "catalog", "test": "pairs"}
 _FIXES = {
     "test rows": "Evaluate all models on the same X_test and y_test.",
     "targets": "Evaluate all models on the same test rows, with the same threshold, "
@@ -121,46 +121,49 @@ def check_comparable(evaluations: dict[str, list[Evaluation]]) -> None:
                     f"{name!r} has {list(fold.scores)}. Give all the same metrics."
                 )
     for results in zip(*evaluations.values(), strict=True):
-        found = [result._findings for result in results]
-        _check_fold(dict(zip(evaluations, found, strict=True)))
+        _check_fold(dict(zip(evaluations, results, strict=True)))
 
 
-def _check_fold(findings: dict[str, Findings]) -> None:
-    first, reference = next(iter(findings.items()))
+def _check_fold(results: dict[str, Evaluation]) -> None:
+    first, reference = next(iter(results.items()))
     # Results may lack a fingerprint, so each is checked against its first holder.
     holders: dict[str, str] = {}
-    for name, found in findings.items():
-        _check_users(first, reference, name, found)
-        if found.candidates != reference.candidates:
+    for name, result in results.items():
+        _check_users(first, reference, name, result)
+        kinds = reference.protocol["candidates"], result.protocol["candidates"]
+        if _ALIKE.get(kinds[0], kinds[0]) != _ALIKE.get(kinds[1], kinds[1]):
             raise ValueError(
                 f"{first!r} and {name!r} were evaluated on different candidates: "
-                f"{reference.candidates} and {found.candidates}. {_FIXES['candidates']}"
+                f"{kinds[0]} and {kinds[1]}. {_FIXES['candidates']}"
+            )
+        if not all(map(np.array_equal, reference.queries, result.queries)):
+            raise ValueError(
+                f"{first!r} and {name!r} were evaluated on different queries. Give all "
+                "models the same test rows and query_col."
             )
         differences = []
-        for what, prints in found.fingerprints.items():
+        for what, hashes in result.fingerprints.items():
             holder = holders.setdefault(what, name)
-            differs = prints != findings[holder].fingerprints[what]
-            differences.append((holder, what, differs))
-        for spec, column in found.columns.items():
-            other = reference.columns[spec]
-            if isinstance(column, PerUser) and isinstance(other, PerUser):
-                close = np.isclose(column.weights, other.weights, rtol=1e-9, atol=0)
-                differences.append((first, "weights", ~close))
-        for holder, what, differs in differences:
-            if differs.any():
+            differs = hashes != results[holder].fingerprints[what]
+            differences.append((holder, what, result.users[differs]))
+        close = np.isclose(
+            result.query_weights, reference.query_weights, rtol=1e-9, atol=0
+        )
+        differences.append((first, "weights", np.unique(result.queries.users[~close])))
+        for holder, what, users in differences:
+            if len(users):
                 raise ValueError(
                     f"{holder!r} and {name!r} were evaluated on different {what} for "
-                    f"{differs.sum()} of {len(differs)} users, such as "
-                    f"{found.users.item(differs.argmax())!r}. {_FIXES[what]}"
+                    f"{len(users)} of {len(result.users)} users, such as "
+                    f"{users.item(0)!r}. {_FIXES[what]}"
                 )
 
 
-def _check_users(first: str, reference: Findings, name: str, found: Findings) -> None:
-    check_same_type(reference.users, found.users, "user")
-    if np.array_equal(reference.users, found.users):
-        return
-    for owner, own, other in (first, reference, found), (name, found, reference):
-        if len(alone := own.users[locate(own.users, other.users, "user") < 0]):
+def _check_users(
+    first: str, reference: Evaluation, name: str, result: Evaluation
+) -> None:
+    for owner, own, other in (first, reference, result), (name, result, reference):
+        if len(alone := own.users[Vocabulary(other.users, "user").find(own.users) < 0]):
             raise ValueError(
                 f"{first!r} and {name!r} were evaluated on different users: only "
                 f"{owner!r} has {alone.item(0)!r}. {_FIXES['test rows']}"

@@ -1,4 +1,4 @@
-"""Paired tests of two figures, with users as clusters."""
+"""Paired tests of two values, with users as clusters."""
 
 import warnings
 from collections.abc import Collection, Sequence
@@ -19,7 +19,7 @@ from sklearn_receval._utils.checks import (
 from sklearn_receval._utils.statistics import Ratios, holm, t_p_value
 from sklearn_receval._utils.typing import Array, Floats, Ints
 
-#: Figures that agree to this many digits differ by rounding alone.
+#: Values that agree to this many digits differ by rounding alone.
 _DIGITS = 12
 _BATCH_CELLS = 2**20
 _TESTS = {
@@ -85,13 +85,13 @@ class Testing:
         return [p for p in all_pairs(names) if self.baseline in (None, *p)]
 
     def p_values(
-        self, figures: dict[str, Ratios], pairs: Sequence[Pair]
+        self, models: dict[str, Ratios], pairs: Sequence[Pair]
     ) -> dict[Pair, float]:
         """Test each pair, and correct for their number."""
         draws: dict[str, Floats] = {}
         raw = []
         for a, b in pairs:
-            value, influence = linearize_difference(figures[a], figures[b])
+            value, influence = linearize_difference(models[a], models[b])
             if np.isnan(value):
                 raw.append(np.nan)
             elif value == 0 or len(influence) < 2:
@@ -99,9 +99,9 @@ class Testing:
             elif self.test == "t":
                 raw.append(t_p_value(value, influence))
             elif self.test == "randomization":
-                raw.append(self._randomize(figures[a], figures[b]))
+                raw.append(self._randomize(models[a], models[b]))
             else:
-                draws = draws or self._bootstrap(figures)
+                draws = draws or self._bootstrap(models)
                 differences = _subtract(draws[a], draws[b], _scale(draws[a], draws[b]))
                 raw.append(_percentile_p_value(differences, len(influence)))
         corrected = holm(raw).tolist() if self.correction else raw
@@ -112,7 +112,7 @@ class Testing:
         differ = (a.terms != b.terms).any(axis=(0, 1))
         shifts = (b.terms - a.terms)[..., differ]
         sum_a, sum_b = a.terms.sum(axis=-1), b.terms.sum(axis=-1)
-        scale = _scale(a.figure_of(sum_a), b.figure_of(sum_b))
+        scale = _scale(a.value_of(sum_a), b.value_of(sum_b))
         rng = np.random.default_rng(self.seed)
 
         def toss(size: tuple[int, int]) -> Array:
@@ -121,7 +121,7 @@ class Testing:
 
         def distance(swapped: Array, axis: int) -> Floats:
             moved = np.tensordot(swapped, shifts, (axis, -1))
-            one, other = a.figure_of(sum_a + moved), b.figure_of(sum_b - moved)
+            one, other = a.value_of(sum_a + moved), b.value_of(sum_b - moved)
             # Swaps that leave a model without users count against significance.
             return np.nan_to_num(np.abs(_subtract(one, other, scale)), nan=np.inf)
 
@@ -137,21 +137,21 @@ class Testing:
         )
         return float(result.pvalue)
 
-    def _bootstrap(self, figures: dict[str, Ratios]) -> dict[str, Floats]:
-        """Return each model's figures on the same draws of users."""
-        counted = np.any([each.counted for each in figures.values()], axis=0)
-        terms = np.array([each.take(counted).terms for each in figures.values()])
+    def _bootstrap(self, models: dict[str, Ratios]) -> dict[str, Floats]:
+        """Return each model's values on the same draws of users."""
+        counted = np.any([each.counted for each in models.values()], axis=0)
+        terms = np.array([each.take(counted).terms for each in models.values()])
         terms[~np.isfinite(terms)] = 0  # such a model's pairs are never tested
-        any_model, n_users = next(iter(figures.values())), terms.shape[-1]
+        any_model, n_users = next(iter(models.values())), terms.shape[-1]
 
         def resampled(users: Ints, axis: int) -> Floats:
             offsets = n_users * np.arange(users.size // n_users)[:, np.newaxis]
             times = np.bincount((users + offsets).ravel(), minlength=users.size)
             sums = np.tensordot(times.reshape(users.shape), terms, (axis, -1))
-            return any_model.figure_of(sums).T
+            return any_model.value_of(sums).T
 
         with warnings.catch_warnings():
-            # A draw without a figure spoils SciPy's own interval, which is not used.
+            # A draw without a value spoils SciPy's own interval, which is not used.
             warnings.simplefilter("ignore", stats.DegenerateDataWarning)
             result = stats.bootstrap(
                 (np.arange(n_users),),
@@ -162,7 +162,7 @@ class Testing:
                 method="percentile",
                 rng=self.seed,
             )
-        return dict(zip(figures, result.bootstrap_distribution, strict=True))
+        return dict(zip(models, result.bootstrap_distribution, strict=True))
 
 
 def all_pairs(names: Collection[str]) -> list[Pair]:
@@ -201,5 +201,5 @@ def _percentile_p_value(differences: Floats, n_users: int) -> float:
     beyond = min(np.sum(~(differences > 0)), np.sum(~(differences < 0)))
     tail = min((beyond + 1) / (len(differences) + 1), 0.5)
     # Plain percentiles are too narrow for few users, as a normal is beside Student's t.
-    reach = stats.norm.isf(tail) * np.sqrt((n_users - 1) / n_users)
-    return float(2 * stats.t.sf(reach, n_users - 1))
+    margin = stats.norm.isf(tail) * np.sqrt((n_users - 1) / n_users)
+    return float(2 * stats.t.sf(margin, n_users - 1))

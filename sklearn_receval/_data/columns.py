@@ -126,11 +126,6 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         return None
     weights = read_numbers(sample_weight, "sample_weight", n_rows).astype(np.float64)
     refuse_rows(weights < 0, weights, "sample_weight", "it can't be negative")
-    if weights.max(initial=0) > 1e100:  # weighted sums could overflow
-        raise ValueError(
-            f"sample_weight is {weights.max()} in row {weights.argmax()}, above the "
-            "limit of 1e100. Scale the weights down."
-        )
     if not weights.any():
         raise ValueError("sample_weight is zero in every row; give some a weight.")
     return weights

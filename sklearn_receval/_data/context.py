@@ -1,4 +1,4 @@
-"""The context in which a user is asked for a ranking."""
+"""The context in which a ranking is asked for."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,60 +7,63 @@ import numpy as np
 
 from sklearn_receval._data.columns import Column
 from sklearn_receval._data.frames import Columns, column_like
-from sklearn_receval._data.ids import locate
+from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.table import Table
 from sklearn_receval._data.times import read_times
 from sklearn_receval._utils.groups import order_within, starts_run
-from sklearn_receval._utils.typing import Array, Bools
+from sklearn_receval._utils.typing import Bools, Ints
 
 
-class UserContext:
-    """One value per user of some columns of a table.
+class GroupContext:
+    """One value of some columns for each group of rows: a query, or a training user.
 
-    The column `time` gives the user's earliest time or, with `latest`, the table's
-    last time. Any other must be constant over the rows of a user who is asked about.
+    The column `time` gives the group's earliest time or, with `latest`, the table's
+    last time. Any other must be constant over the rows of a group that is asked about.
     """
 
     def __init__(
-        self, table: Table, names: Sequence[Any], time: Any, *, latest: bool = False
+        self,
+        table: Table,
+        groups: Ints,
+        n_groups: int,
+        names: Sequence[Any],
+        time: Any,
+        *,
+        latest: bool = False,
     ) -> None:
-        codes, self.users = table.users
-        self.source, self.latest = table.name, latest
+        self.source = table.name
         self.values: Columns = {}
         self.varies: dict[Any, Bools] = {}
-        self.common: Columns = {}
-        some_row = np.zeros(len(self.users), dtype=np.intp)
-        some_row[codes] = np.arange(len(codes))
+        some_row = np.zeros(n_groups, dtype=np.intp)
+        some_row[groups] = np.arange(len(groups))
         for name in names:
-            column = column_like(table, name)
+            column, rows = column_like(table, name), some_row
             if name != time:
-                self.values[name] = column[some_row]
-                differing = codes[_differ(column, column[some_row[codes]])]
-                self.varies[name] = np.bincount(differing, minlength=len(some_row)) > 0
+                differing = groups[_differ(column, column[some_row[groups]])]
+                self.varies[name] = np.bincount(differing, minlength=n_groups) > 0
             elif latest:
-                last = np.array([read_times(table).values.argmax()])
-                self.common[name] = column[last]
+                rows = np.full(n_groups, read_times(table).values.argmax())
             else:
-                order = order_within(codes, read_times(table).values)
-                self.values[name] = column[order[starts_run(codes[order])]]
+                order = order_within(groups, read_times(table).values)
+                earliest, rows = order[starts_run(groups[order])], some_row.copy()
+                rows[groups[earliest]] = earliest
+            self.values[name] = column[rows]
 
-    def of(self, users: Array) -> Columns:
-        """Return the context of the given users."""
-        rows = locate(users, self.users, "user")
+    def of(self, groups: Ints, users: Coded) -> Columns:
+        """Return the context of some groups (-1 if unknown), whose users are given."""
         for name, varies in self.varies.items():
-            # A test user without test rows has no target, so any value will do.
-            if (unclear := np.append(varies, self.latest)[rows]).any():
+            if (unclear := varies[groups] | (groups < 0)).any():
                 first = unclear.argmax()
                 raise ValueError(
                     f"The context column {name!r} has "
-                    f"{'no value' if rows[first] < 0 else 'several values'} for user "
-                    f"{users.item(first)!r} in {self.source}, so there is no telling "
-                    "which to rank with. Make it constant per user, or score rows that "
-                    'bring their own: candidates="test", a candidate table or predict.'
+                    f"{'no value' if groups[first] < 0 else 'several values'} for user "
+                    f"{users.ids.item(users.codes[first])!r} in {self.source}, so "
+                    "there is no telling which to rank with. Make it constant per "
+                    "user, set query_col= to rank each request on its own, or score "
+                    'rows that bring their own: candidates="test", a candidate table '
+                    "or predict."
                 )
-        own = {name: column[rows] for name, column in self.values.items()}
-        first_row = np.zeros(len(users), dtype=np.intp)
-        return own | {name: column[first_row] for name, column in self.common.items()}
+        return {name: column[groups.clip(0)] for name, column in self.values.items()}
 
 
 def _differ(first: Column, second: Column) -> Bools:

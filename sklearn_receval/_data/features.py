@@ -8,7 +8,7 @@ from scipy import sparse
 
 from sklearn_receval._data.columns import is_missing, read_numbers, to_numpy
 from sklearn_receval._data.frames import Columns, related
-from sklearn_receval._data.ids import factorize, locate
+from sklearn_receval._data.ids import Vocabulary, factorize
 from sklearn_receval._data.table import Role, Table
 from sklearn_receval._utils.typing import Array, Floats, Ints
 
@@ -34,7 +34,7 @@ class Features:
 
     def rows(self, ids: Array) -> Ints:
         """Return the row of each id, or -1."""
-        return locate(ids, self.ids, self.role)
+        return Vocabulary(self.ids, self.role).find(ids)
 
     def columns(self, ids: Array) -> Columns:
         """Return the features of `ids`, as missing values where there is no row."""

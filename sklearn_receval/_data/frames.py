@@ -14,8 +14,10 @@ from sklearn_receval._data.columns import (
     is_missing,
     to_numpy,
 )
-from sklearn_receval._data.ids import check_same_type
-from sklearn_receval._data.table import USUAL_NAMES, Role, Table
+from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.table import Role, Table
+from sklearn_receval._utils.checks import check_choice
+from sklearn_receval._utils.extras import import_extra
 from sklearn_receval._utils.typing import Array
 
 Columns: TypeAlias = dict[Any, Column]
@@ -41,12 +43,16 @@ def related(table: Table, other: Any, name: str) -> Table:
     read = Table(other, name=name)
     if read.names == table.names:
         return Table(other, name=name, **table.keys)
-    if not read.is_array:
-        for role in USUAL_NAMES:
-            with suppress(ValueError):
-                if isinstance(own := table.find(role), str):
-                    read.keys[f"{role}_col"] = read.resolve(own, role)
-    return read
+    if read.is_array:
+        return read
+    keys = {}
+    roles: list[Role] = ["user", "item", "time"]
+    for role in roles:
+        with suppress(ValueError):
+            if isinstance(own := table.find(role), str):
+                keys[f"{role}_col"] = read.resolve(own, role)
+    # Beside a user column in `table`, its request ids are never taken for users.
+    return Table(other, name=name, not_users=table.names, **keys)
 
 
 def column_like(table: Table, name: Any) -> Column:
@@ -85,12 +91,14 @@ class Layout:
         self.names: dict[Role, Any] = {r: table.require(r) for r in ("user", "item")}
         self.empty = table.subset(np.zeros(0, dtype=np.intp))
         self.library = library(table)
-        self._examples = {"user": table.users.ids[:1], "item": table.items.ids[:1]}
+        self._examples = {
+            "user": Vocabulary(table.users.ids[:1], "user"),
+            "item": Vocabulary(table.items.ids[:1], "item"),
+        }
 
     def check(self, role: Role, ids: Array) -> None:
         """Raise if `ids` are strings and the table's were integers, or the reverse."""
-        if len(ids):
-            check_same_type(ids, self._examples[role], role)
+        self._examples[role].check_type(ids)
 
     def ids(self, role: Role, ids: Array) -> Column:
         """Return `ids` as a column of the original dtype, if that holds them."""
@@ -100,7 +108,7 @@ class Layout:
             return ids
         with suppress(Exception):  # each library has its own for a value out of range
             cast = as_column(_cast(ids, like), role)
-            is_text = isinstance(self._examples[role].item(0), str)
+            is_text = isinstance(self._examples[role].ids.item(0), str)
             if is_text or (to_numpy(cast).astype(ids.dtype) == ids).all():
                 return cast
         return self.adopt(ids)
@@ -132,6 +140,17 @@ def make_frame(columns: Mapping[Any, Any], library: str) -> Any:
         for name, c in columns.items()
     }
     return nw.from_dict(plain, backend=library).to_native()  # type: ignore[arg-type]
+
+
+def export_frame(
+    columns: Mapping[str, Any], library: str | None, default: str | None
+) -> Any:
+    """Return a dataframe of the chosen library, else of `default`, else of pandas."""
+    check_choice("library", library, (None, "pandas", "polars", "pyarrow"))
+    library = library or default or "pandas"
+    if library == "pandas":
+        import_extra("pandas", extra="pandas")
+    return make_frame(columns, library)
 
 
 def _series(values: Array, backend: Any) -> "nw.Series[Any]":

@@ -4,7 +4,8 @@ Distinct ids are kept in sorted arrays: int64 for integers (objects if they don'
 fit), objects for strings. An id's code is its position there.
 """
 
-import zlib
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import repeat
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from sklearn_receval._data.columns import (
     check_complete,
     to_numpy,
 )
+from sklearn_receval._data.hashing import hash_ids
 from sklearn_receval._utils.groups import blocks, stable_order, starts_run
 from sklearn_receval._utils.typing import Array, Ints
 
@@ -186,70 +188,70 @@ def _normalize(values: Array, name: str) -> Array:
     )
 
 
-def locate(ids: Array, known: Array, role: str) -> Ints:
-    """Return the position of each id among the distinct `known` ones, or -1."""
-    if not len(ids) or not len(known):
-        return np.full(len(ids), -1)
-    if len(ids) == len(known) and np.array_equal(ids, known):
-        return np.arange(len(ids))
-    check_same_type(ids, known, role)
-    if ids.dtype.kind == "O" or known.dtype.kind == "O":
-        return _look_up(ids, known)
-    order = np.argsort(known, kind="stable")  # one pass if they are sorted
-    found = order[np.searchsorted(known[order], ids).clip(max=len(known) - 1)]
-    return np.where(known[found] == ids, found, -1)
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Distinct ids of users, items or queries; an id's code is its position."""
 
+    ids: Array
+    role: str
 
-def values_of(ids: Array, known: Array, values: Array, role: str) -> Array:
-    """Return each id's value, from one per `known` id; 0 if it is not among them."""
-    return np.append(values, values.dtype.type(0))[locate(ids, known, role)]
+    def __len__(self) -> int:
+        return len(self.ids)
 
+    def find(self, ids: Array) -> Ints:
+        """Return the code of each id, or -1."""
+        known = self.ids
+        if not len(ids) or not len(known):
+            return np.full(len(ids), -1)
+        if len(ids) == len(known) and np.array_equal(ids, known):
+            return np.arange(len(ids))
+        self.check_type(ids)
+        if ids.dtype.kind == "O" or known.dtype.kind == "O":
+            return _look_up(ids, known)
+        order = np.argsort(known, kind="stable")  # one pass if they are sorted
+        found = order[np.searchsorted(known[order], ids).clip(max=len(known) - 1)]
+        return np.where(known[found] == ids, found, -1)
 
-def union(first: Array, second: Array, role: str) -> Array:
-    """Return the sorted ids that are in either of two sorted arrays."""
-    new = second[locate(second, first, role) < 0]
-    return np.sort(np.concatenate([first, new])) if len(new) else first
+    def recode(self, column: Coded) -> Ints:
+        """Return the code of each row of a column, or -1."""
+        return self.find(column.ids)[column.codes]
+
+    def look_up(self, values: Array, ids: Array) -> Array:
+        """Return each id's value, given one per code; 0 for an unknown id."""
+        codes = self.find(ids)
+        found = np.zeros(len(ids), values.dtype)
+        found[codes >= 0] = values[codes[codes >= 0]]
+        return found
+
+    def union(self, ids: Array) -> "Vocabulary":
+        """Return the sorted vocabulary that has these distinct ids too."""
+        new = ids[self.find(ids) < 0]
+        if not len(new):
+            return self
+        return Vocabulary(np.sort(np.concatenate([self.ids, new])), self.role)
+
+    def check_type(self, ids: Array) -> None:
+        """Raise if `ids` are strings and these are integers, or the reverse."""
+        if not len(ids) or not len(self):
+            return
+        one, other = ids.item(0), self.ids.item(0)
+        if isinstance(one, str) != isinstance(other, str):
+            text, number = (one, other) if isinstance(one, str) else (other, one)
+            raise ValueError(
+                f"The {self.role} ids are strings (str) such as {text!r} on one side "
+                f"and integers (int) such as {number!r} on the other, so none can "
+                "match. Convert both to the same type."
+            )
+
+    @cached_property
+    def tie_priority(self) -> Ints:
+        """The fixed random order in which lists show tied items; highest first."""
+        return np.argsort(np.argsort(hash_ids(self.ids), kind="stable")).astype(
+            np.int32
+        )
 
 
 def _look_up(values: Array, known: Array) -> Ints:
     position = dict(zip(known.tolist(), range(len(known)), strict=True))
     found = map(position.get, values.tolist(), repeat(-1))
     return np.fromiter(found, dtype=np.int64, count=len(values))
-
-
-def check_same_type(first: Array, second: Array, role: str) -> None:
-    """Raise if one of two non-empty arrays of ids has strings and one integers."""
-    one, other = first.item(0), second.item(0)
-    if isinstance(one, str) != isinstance(other, str):
-        text, number = (one, other) if isinstance(one, str) else (other, one)
-        raise ValueError(
-            f"The {role} ids are strings (str) such as {text!r} on one side and "
-            f"integers (int) such as {number!r} on the other, so none can match. "
-            "Convert both to the same type."
-        )
-
-
-def scramble(values: Array) -> Array:
-    """Map 64-bit values to well-mixed ones (the SplitMix64 finaliser)."""
-    mixed = values.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
-    return mixed
-
-
-def hash_with(hashes: Array, values: Array) -> Array:
-    """Mix a number into each hash."""
-    # Adding zero turns -0.0 into 0.0.
-    return scramble(hashes ^ np.add(values, 0.0, dtype=np.float64).view(np.uint64))
-
-
-def hash_ids(ids: Array) -> Array:
-    """Hash ids to 64 bits, the same in every process."""
-    if ids.dtype.kind == "O" and len(ids) and not isinstance(ids[0], str):
-        return scramble((ids % 2**64).astype(np.uint64))
-    if ids.dtype.kind == "O":
-        checksums = map(zlib.crc32, map(str.encode, map(repr, ids)))
-        ids = np.fromiter(checksums, dtype=np.int64, count=len(ids))
-    return scramble(ids.astype(np.int64))

@@ -1,131 +1,155 @@
-"""Training rows as integer codes, and who has seen what."""
+"""The coded log: rows of users, items, queries, `y` and weights as integer codes."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from sklearn_receval._data.ids import (
-    Coded,
-    hash_with,
-    locate,
-    scramble,
-    union,
-    values_of,
-)
+from sklearn_receval._data.frames import library
+from sklearn_receval._data.hashing import hash_with, scramble
+from sklearn_receval._data.ids import Coded, Vocabulary
+from sklearn_receval._data.queries import QueryKeys, Runs, read_queries
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._data.table import Table
-from sklearn_receval._utils.typing import Array, Floats, Ints
+from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
 #: Up to this share, repeated or already seen pairs are taken for stray duplicates.
 STRAY_SHARE = 0.05
 REPEATS = (None, "sum", "mean", "max", "last")
 
 
-@dataclass(frozen=True, eq=False)
-class History:
-    """The items that each user has interacted with."""
-
-    users: Array
-    items: Array
-    sets: ItemSets
-
-    def of(self, users: Array, items: Array) -> ItemSets:
-        """Return the history of the given users, among the given items."""
-        sets = self.sets.take(locate(users, self.users, "user"))
-        return sets.recode(locate(self.items, items, "item"), len(items))
-
-    @cached_property
-    def _popularity(self) -> Ints:
-        return np.bincount(self.sets.items, minlength=len(self.items))
-
-    def popularity(self, items: Array) -> Ints:
-        """Count the users of each of the given items."""
-        return values_of(items, self.items, self._popularity, "item")
-
-
-@dataclass(frozen=True, eq=False)
 class Interactions:
-    """Rows of (user, item, y)."""
+    """Training or test rows, whose ids are coded once. It is never changed.
 
-    users: Coded
-    items: Coded
-    y: Floats | None
+    Attributes
+    ----------
+    users : the distinct users, sorted. A user may have no row.
+    y, weights : one number per row, or None.
+    queries : the queries, by default one per user.
+    query_col : the column that the queries came from, if any.
+    rows_are_items : whether each row is its own item, for want of an item column.
+    library : the dataframe library that the rows came in, if any.
+    """
+
+    def __init__(
+        self,
+        owners: Coded | tuple[Runs, QueryKeys],
+        items: Coded | None,
+        y: Array | None = None,
+        weights: Floats | None = None,
+        *,
+        query_col: Any = None,
+        table: Table | None = None,
+    ) -> None:
+        """Take each row's user or, in runs, its query."""
+        if isinstance(owners, Coded):
+            self.query_codes, self.queries = (
+                owners.codes,
+                QueryKeys.of_users(owners.ids),
+            )
+        else:
+            self.query_runs, self.queries = owners
+        self.users = Vocabulary(self.queries.users.ids, "user")
+        self.rows_are_items = items is None
+        if items is not None:
+            self.items, self.item_codes = Vocabulary(items.ids, "item"), items.codes
+        self.y, self.weights, self.query_col = y, weights, query_col
+        self.library = None if table is None else library(table)
+        if table is not None:
+            self.table = table
 
     @classmethod
-    def of(cls, table: Table, y: Array | None = None) -> "Interactions":
-        """Code the rows of a table, with a copy of their checked `y`."""
-        floats = None if y is None else y.astype(np.float64)
-        return cls(table.users, table.items, floats)
+    def read(
+        cls,
+        table: Table,
+        y: Array | None = None,
+        weights: Floats | None = None,
+        *,
+        query_col: Any = None,
+        with_items: bool = True,
+        keep_table: bool = True,
+    ) -> "Interactions":
+        """Code the rows of a table; `query_col` is the exact name of a column."""
+        if query_col is not None and query_col == table.require("user"):
+            query_col = None
+        return cls(
+            table.users if query_col is None else read_queries(table, query_col),
+            table.items if with_items else None,
+            y,
+            weights,
+            query_col=query_col,
+            table=table if keep_table else None,
+        )
+
+    # What the constructor did not set follows when it is needed.
+    @cached_property
+    def item_codes(self) -> Ints:
+        """Each row's position in `items`."""
+        return np.arange(len(self.query_codes))
+
+    @cached_property
+    def items(self) -> Vocabulary:
+        """The distinct items, sorted."""
+        return Vocabulary(self.item_codes, "item")
+
+    @cached_property
+    def query_codes(self) -> Ints:
+        """Each row's position in `queries`."""
+        return self.query_runs.by_row()
+
+    @cached_property
+    def query_runs(self) -> Runs:
+        """The same, once for each run of rows."""
+        return Runs.of(self.query_codes)
+
+    @cached_property
+    def user_codes(self) -> Ints:
+        """Each row's position in `users`."""
+        if self.queries.ids is None:
+            return self.query_codes
+        return self.queries.users.codes[self.query_codes]
+
+    @cached_property
+    def table(self) -> Table:
+        """The table that the rows were read from, or else one of their ids."""
+        ids = self.users.ids[self.user_codes], self.items.ids[self.item_codes]
+        return Table(np.column_stack(ids), name="y_true")
 
     def __len__(self) -> int:
-        return len(self.users.codes)
-
-    def without_y(self) -> "Interactions":
-        """Return the rows as implicit feedback."""
-        return self if self.y is None else Interactions(self.users, self.items, None)
+        return len(self.item_codes)
 
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of users and items."""
-        return len(self.users.ids), len(self.items.ids)
+        return len(self.users), len(self.items)
 
     @property
     def mean(self) -> float:
         """The mean of `y`; a row of implicit feedback counts as 1."""
         return 1.0 if self.y is None else float(self.y.mean())
 
-    @cached_property
-    def history(self) -> History:
-        """Every pair, whatever its `y`."""
-        sets = ItemSets.from_pairs(self.users.codes, self.items.codes, self.shape)
-        return History(self.users.ids, self.items.ids, sets)
-
-    @property
-    def repeat_share(self) -> float:
-        """The share of the rows that repeat an earlier pair."""
-        return (len(self) - self.history.sets.size) / len(self)
-
-    def pair_values(self, repeats: str | None) -> Floats:
-        """Return one value for each pair of the history."""
-        if self.y is None and not self.repeat_share:
-            return np.ones(len(self))
-        _, order, runs = ItemSets.group(self.users.codes, self.items.codes, self.shape)
-        if self.y is None:
-            return np.diff(runs).astype(np.float64)
-        if repeats is None and self.repeat_share > STRAY_SHARE:
-            raise ValueError(
-                f"{self.repeat_share:.1%} of the rows repeat a (user, item) pair, and "
-                "a matrix holds one value per pair. Choose how to combine their y "
-                'with repeats="sum", "mean", "max" or "last".'
-            )
-        if repeats == "last" or not self.repeat_share:
-            return self.y[order[runs[1:] - 1]]
-        if repeats == "max":
-            return np.maximum.reduceat(self.y[order], runs[:-1])
-        sums = np.add.reduceat(self.y[order], runs[:-1])
-        return sums if repeats == "sum" else sums / np.diff(runs)
-
-    def matrix(self, repeats: str | None, items: Array | None = None) -> Any:
-        """Return a new users x items `csr_matrix`, on other sorted `items` if given."""
-        sets, values = self.history.sets, self.pair_values(repeats)
-        items = self.items.ids if items is None else items
-        columns = locate(self.items.ids, items, "item")[sets.items]
-        kept = (columns >= 0) & (values != 0)
-        cells = (values[kept], columns[kept], sets.keep(kept).bounds.copy())
-        return sparse.csr_matrix(cells, shape=(len(sets), len(items)))
+    def take(self, rows: Ints) -> "Interactions":
+        """Keep some rows, and all users and queries."""
+        table = self.table.subset(rows)
+        return Interactions(
+            (Runs.of(self.query_codes[rows]), self.queries),
+            None if self.rows_are_items else table.items,
+            None if self.y is None else self.y[rows],
+            None if self.weights is None else self.weights[rows],
+            query_col=self.query_col,
+            table=table,
+        )
 
     def __add__(self, later: "Interactions") -> "Interactions":
-        if self.y is not None and later.y is None:
-            raise ValueError(
-                "The model was fitted with y, but the given rows have none. Pass "
-                "given=(X, y), or y along with the test rows."
-            )
+        users = self.users.union(later.users.ids)
+        items = self.items.union(later.items.ids)
+        logs = self, later
+        user_codes = [users.find(log.users.ids)[log.user_codes] for log in logs]
+        item_codes = [items.find(log.items.ids)[log.item_codes] for log in logs]
         return Interactions(
-            _concat(self.users, later.users, "user"),
-            _concat(self.items, later.items, "item"),
+            Coded(np.concatenate(user_codes), users.ids),
+            Coded(np.concatenate(item_codes), items.ids),
             None if self.y is None or later.y is None else np.append(self.y, later.y),
         )
 
@@ -135,18 +159,107 @@ class Interactions:
             len(self) == len(other)
             and np.array_equal(self.users.ids, other.users.ids)
             and np.array_equal(self.items.ids, other.items.ids)
-            and self._checksum() == other._checksum()
+            and self._checksum == other._checksum
         )
 
+    @cached_property
     def _checksum(self) -> int:
-        keys = self.users.codes.astype(np.int64) * self.shape[1] + self.items.codes
+        keys = self.user_codes.astype(np.int64) * len(self.items) + self.item_codes
         hashes = scramble(keys)
+        return int((hashes if self.y is None else hash_with(hashes, self.y)).sum())
+
+    @cached_property
+    def seen(self) -> ItemSets:
+        """Each user's distinct items, whatever their `y`."""
+        return ItemSets.from_pairs(self.user_codes, self.item_codes, self.shape)
+
+    def seen_by(self, users: Array, items: Vocabulary) -> ItemSets:
+        """Return what the given users have seen, coded as in `items`."""
+        seen = self.seen.take(self.users.find(users))
+        return seen.recode(items.find(self.items.ids), len(items))
+
+    @cached_property
+    def _popularity(self) -> Ints:
+        return np.bincount(self.seen.items, minlength=len(self.items))
+
+    def popularity(self, items: Array) -> Ints:
+        """Count the users of each of the given items."""
+        return self.items.look_up(self._popularity, items)
+
+    @property
+    def repeat_share(self) -> float:
+        """The share of the rows that repeat an earlier pair."""
+        return (len(self) - self.seen.size) / len(self)
+
+    @cached_property
+    def query_sizes(self) -> Ints:
+        """Each query's number of rows."""
+        if self.queries.ids is None:
+            return np.bincount(self.query_codes, minlength=self.queries.size)
+        return self.query_runs.sizes(self.queries.size)
+
+    @cached_property
+    def query_weights(self) -> Floats:
+        """The mean weight of each query's rows."""
+        if self.weights is None:
+            return np.ones(self.queries.size)
+        totals = np.bincount(self.query_codes, self.weights, self.queries.size)
+        means: Floats = totals / self.query_sizes.clip(min=1)
+        return means
+
+    @cached_property
+    def user_weights(self) -> Floats:
+        """The mean weight of each user's rows."""
+        if self.queries.ids is None:
+            return self.query_weights
+        users, sizes = self.queries.users.codes, self.query_sizes
+        totals = np.bincount(users, self.query_weights * sizes)
+        means: Floats = totals / np.bincount(users, sizes).clip(min=1)
+        return means
+
+    def items_by_query(
+        self, rows: Bools, codes: Ints, n_items: int
+    ) -> tuple[ItemSets, Array]:
+        """Return each query's items among the marked rows, with their largest `y`.
+
+        Item `i` gets the code ``codes[i]``.
+        """
+        kept = slice(None) if rows.all() else np.flatnonzero(rows)
+        items = codes[self.item_codes[kept]]
+        if self.queries.ids is None or isinstance(kept, slice):
+            queries = self.query_codes[kept]
+        else:
+            queries = self.query_runs.at(kept)
+        shape = self.queries.size, n_items
         if self.y is not None:
-            hashes = hash_with(hashes, self.y)
-        return int(hashes.sum())
+            return ItemSets.with_largest(queries, items, self.y[kept], shape)
+        sets = ItemSets.from_pairs(queries, items, shape)
+        return sets, np.ones(sets.size, dtype=np.int8)
 
+    def pair_values(self, values: Array | None, repeats: str | None) -> Floats:
+        """Combine one value per row into one per pair of `seen`; None counts rows."""
+        if values is None and not self.repeat_share:
+            return np.ones(len(self))
+        _, order, runs = ItemSets.group(self.user_codes, self.item_codes, self.shape)
+        if values is None:
+            return np.diff(runs).astype(np.float64)
+        if repeats is None and self.repeat_share > STRAY_SHARE:
+            raise ValueError(
+                f"{self.repeat_share:.1%} of the rows repeat a (user, item) pair, and "
+                "a matrix holds one value per pair. Choose how to combine their y "
+                'with repeats="sum", "mean", "max" or "last".'
+            )
+        if repeats == "last" or not self.repeat_share:
+            return values[order[runs[1:] - 1]]
+        if repeats == "max":
+            return np.maximum.reduceat(values[order], runs[:-1])
+        sums = np.add.reduceat(values[order], runs[:-1])
+        return sums if repeats == "sum" else sums / np.diff(runs)
 
-def _concat(first: Coded, second: Coded, role: str) -> Coded:
-    ids = union(first.ids, second.ids, role)
-    codes = [locate(part.ids, ids, role)[part.codes] for part in (first, second)]
-    return Coded(np.concatenate(codes), ids)
+    def matrix(self, values: Floats, items: Vocabulary | None = None) -> Any:
+        """Return a new `csr_matrix` of `pair_values`, with `items` as columns."""
+        items = self.items if items is None else items
+        columns = items.find(self.items.ids)[self.seen.items]
+        kept = (columns >= 0) & (values != 0)
+        cells = (values[kept], columns[kept], self.seen.keep(kept).bounds.copy())
+        return sparse.csr_matrix(cells, shape=(len(self.users), len(items)))

@@ -5,10 +5,45 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from sklearn_receval._data.ids import Coded
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.queries import QueryKeys, Runs
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._utils.devices import as_array, namespace, on_accelerator, to_host
 from sklearn_receval._utils.groups import blocks
-from sklearn_receval._utils.typing import Array, Floats, Ints
+from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
+
+
+class MatrixInteractions(Interactions):
+    """The cells of a matrix as a log, which are already coded, sorted and distinct.
+
+    Items are the column numbers. Users are the row numbers, unless `users` names them.
+    """
+
+    def __init__(
+        self,
+        cells: ItemSets,
+        values: Array | None = None,
+        user_weights: Floats | None = None,
+        users: Array | None = None,
+    ) -> None:
+        rows = np.arange(len(cells))
+        queries = QueryKeys.of_users(rows if users is None else users)
+        items = Coded(cells.items, np.arange(cells.n_items))
+        super().__init__((Runs(rows, cells.bounds), queries), items, values)
+        self.seen, self.query_sizes = cells, cells.sizes
+        if user_weights is not None:
+            self.query_weights = user_weights
+            self.weights = user_weights[cells.rows]
+
+    def items_by_query(
+        self, rows: Bools, codes: Ints, n_items: int
+    ) -> tuple[ItemSets, Array]:
+        """Return the marked cells, which stay sorted if the items keep their codes."""
+        if self.y is None or not np.array_equal(codes, self.items.ids):
+            return super().items_by_query(rows, codes, n_items)
+        values = self.y if rows.all() else self.y[rows]
+        return self.seen.keep(rows).narrow(n_items), values
 
 
 def read_matrix(matrix: Any, name: str) -> tuple[ItemSets, Array]:
@@ -41,6 +76,17 @@ def check_matrix(matrix: Any, name: str) -> Any:
             f"{tuple(matrix.shape)} and dtype {matrix.dtype}."
         )
     return matrix
+
+
+def check_same_shape(
+    name: str, shape: tuple[int, ...], truth: ItemSets, truth_name: str = "y_true"
+) -> None:
+    """Raise unless a matrix has the shape of the test data."""
+    if shape != truth.shape:
+        raise ValueError(
+            f"{truth_name} has shape {truth.shape} but {name} has shape {shape}; both "
+            "must have one row per user and one column per item."
+        )
 
 
 def check_same_labels(y_true: Any, other: Any, name: str) -> None:

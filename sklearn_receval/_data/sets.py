@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sklearn_receval._utils.groups import bounds_of, run_bounds, stable_order
+from sklearn_receval._utils.groups import (
+    bounds_of,
+    run_bounds,
+    stable_order,
+    starts_run,
+)
 from sklearn_receval._utils.typing import Array, Bools, Ints
 
 _ODD = np.int64(0x9E3779B1)
@@ -41,8 +46,10 @@ class ItemSets:
     @classmethod
     def from_pairs(cls, rows: Ints, items: Ints, shape: tuple[int, int]) -> "ItemSets":
         """Build from pairs in any order, repeated or not."""
-        keys = np.sort(_pack(rows, items, shape[1]))
-        return cls._from_keys(keys[run_bounds(keys)[:-1]], shape)
+        keys = _pack(rows, items, shape)
+        keys.sort()
+        is_new = starts_run(keys)
+        return cls._from_keys(keys if is_new.all() else keys[is_new], shape)
 
     @classmethod
     def group(
@@ -52,7 +59,7 @@ class ItemSets:
 
         Entry `e` is made of the pairs ``order[runs[e]:runs[e + 1]]``, in their order.
         """
-        keys = _pack(rows, items, shape[1])
+        keys = _pack(rows, items, shape)
         order = stable_order(keys)
         keys = keys[order]
         runs = run_bounds(keys)
@@ -77,7 +84,10 @@ class ItemSets:
     @classmethod
     def _from_keys(cls, keys: Ints, shape: tuple[int, int]) -> "ItemSets":
         bits = shape[1].bit_length()
-        return cls.from_sorted(keys >> bits, keys & (2**bits - 1), shape)
+        bounds = np.searchsorted(
+            keys, np.arange(shape[0] + 1, dtype=keys.dtype) << bits
+        )
+        return cls(bounds, (keys & (2**bits - 1)).astype(np.int32), shape[1])
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -150,17 +160,29 @@ class ItemSets:
     def find(self, rows: Ints, items: Ints) -> Ints:
         """Return the entry of each pair, or -1."""
         entries = np.full(len(rows), -1)
-        maybe: Ints | slice = slice(None)
-        if len(rows) > 2 * self.size:
-            # A table of hashes rules out most pairs faster than a search would.
-            mask = 2 ** (16 * self.size).bit_length() - 1
-            taken = np.zeros(mask + 1, dtype=bool)
-            taken[(self.rows * _ODD + self.items) & mask] = True
-            maybe = np.flatnonzero(taken[(rows * _ODD + items) & mask])
-        if self.size and len(rows := rows[maybe]):
-            numbered = self.to_csr(np.arange(1, self.size + 1))
-            entries[maybe] = numbered[rows, items[maybe]] - 1
+        found, own = self.locate_in(rows, items)
+        entries[found] = own
         return entries
+
+    def locate_in(self, rows: Ints, items: Ints) -> tuple[Ints, Ints]:
+        """Return which of some pairs are in the sets, and their entries."""
+        if not self.size or not len(rows):
+            return np.zeros(0, dtype=np.intp), np.zeros(0, dtype=np.intp)
+        numbered = self.to_csr(np.arange(1, self.size + 1))
+        if len(rows) <= 2 * self.size:
+            numbers = numbered[rows, items]
+            found = np.flatnonzero(numbers)
+            return found, numbers[found] - 1
+        # A table of hashes rules out most pairs faster than a search would.
+        mask = 2 ** (16 * self.size).bit_length() - 1
+        taken = np.zeros(mask + 1, dtype=bool)
+        taken[(self.rows * _ODD + self.items) & mask] = True
+        hashes = rows * _ODD
+        hashes += items
+        hashes &= mask
+        maybe = np.flatnonzero(taken.take(hashes))
+        numbers = numbered[rows[maybe], items[maybe]] if len(maybe) else maybe
+        return maybe[numbers > 0], numbers[numbers > 0] - 1
 
     def within(self, other: "ItemSets") -> Bools:
         """Mark the entries that `other` has too."""
@@ -185,7 +207,10 @@ class ItemSets:
         return sparse.csr_array((values, self.items, bounds), shape=self.shape)
 
 
-def _pack(rows: Ints, items: Ints, n_items: int) -> Ints:
-    keys = np.left_shift(rows, n_items.bit_length(), dtype=np.int64)
-    keys |= items
+def _pack(rows: Ints, items: Ints, shape: tuple[int, int]) -> Ints:
+    """Return keys that sort by row and then by item, in 32 bits if they fit."""
+    bits = shape[1].bit_length()
+    dtype = np.uint32 if shape[0].bit_length() + bits <= 32 else np.int64
+    keys: Ints = np.left_shift(rows, bits, dtype=dtype, casting="unsafe")
+    np.bitwise_or(keys, items, out=keys, dtype=dtype, casting="unsafe")
     return keys

@@ -1,6 +1,6 @@
 """A table of interactions, whatever library holds it."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
@@ -9,14 +9,15 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from sklearn_receval._data.columns import Column
-from sklearn_receval._data.ids import Coded, code_ids
+from sklearn_receval._data.columns import Column, check_complete, to_numpy
+from sklearn_receval._data.ids import Coded, code_ids, factorize
 from sklearn_receval._utils.devices import to_host
-from sklearn_receval._utils.typing import Array, ColumnKey, Ints
+from sklearn_receval._utils.groups import starts_run
+from sklearn_receval._utils.typing import Array, Bools, ColumnKey, Ints
 
-Role: TypeAlias = Literal["user", "item", "time"]
+Role: TypeAlias = Literal["user", "item", "time", "query"]
 
-COLUMN_KEYWORDS = ("user_col", "item_col", "time_col")
+COLUMN_KEYWORDS = ("user_col", "item_col", "time_col", "query_col")
 USUAL_NAMES: dict[Role, list[str]] = {
     "user": [
         "user",
@@ -26,11 +27,13 @@ USUAL_NAMES: dict[Role, list[str]] = {
         "household_id",
         "member_id",
         "visitor_id",
-        "query_id",
     ],
     "item": ["item", "item_id", "iid", "movie_id", "product_id", "sku", "doc_id"],
     "time": ["time", "timestamp", "datetime", "date", "ts"],
+    "query": ["query_id", "request_id", "impression_id", "slate_id", "search_id"],
 }
+#: What stands in for a missing user column, best first.
+USER_STAND_INS = [["query_id"], USUAL_NAMES["query"], ["session_id"]]
 
 
 def plain_name(name: Hashable) -> str:
@@ -43,6 +46,7 @@ class Table:
 
     Columns are found and ids are coded on first use, so a table needs only the
     columns that its reader asks for. The columns of an array are named 0, 1, ...
+    Columns with the names in `not_users` never stand in for the user.
     """
 
     def __init__(
@@ -52,10 +56,17 @@ class Table:
         user_col: ColumnKey = None,
         item_col: ColumnKey = None,
         time_col: ColumnKey = None,
+        query_col: ColumnKey = None,
         name: str = "X",
+        not_users: Collection[Any] = (),
     ) -> None:
-        self.name = name
-        self.keys = {"user_col": user_col, "item_col": item_col, "time_col": time_col}
+        self.name, self.not_users = name, not_users
+        self.keys: dict[str, Any] = {
+            "user_col": user_col,
+            "item_col": item_col,
+            "time_col": time_col,
+            "query_col": query_col,
+        }
         self.data = _read(X, name)
         self.is_array = isinstance(self.data, np.ndarray)
         self.names: list[Any] = list(
@@ -85,6 +96,27 @@ class Table:
         """Code a column of ids."""
         return code_ids(self.column(name), self.describe(name))
 
+    def code_groups(self, name: Any) -> Coded:
+        """Code a column that groups rows into queries or baskets: ids, or times."""
+        column = self.column(name)
+        if isinstance(column, np.ndarray) or not column.dtype.is_temporal():
+            return self.code(name)
+        check_complete(column, self.describe(name))
+        return Coded(*factorize(to_numpy(column).astype("datetime64[ns]")))
+
+    def starts_run(self, names: Collection[Any]) -> Bools:
+        """Mark the rows that differ from the row before in any of some id columns."""
+        starts = np.zeros(len(self), dtype=bool)
+        for name in names:
+            column = self.column(name)
+            check_complete(column, self.describe(name))
+            if isinstance(column, np.ndarray) or column.dtype.is_numeric():
+                starts |= starts_run(to_numpy(column))
+            else:
+                starts[:1] = True
+                starts[1:] |= to_numpy((column != column.shift(1))[1:]).astype(bool)
+        return starts
+
     def describe(self, name: Any) -> str:
         """Name a column for an error message."""
         return f"Column {name!r} of {self.name}"
@@ -102,7 +134,15 @@ class Table:
 
     def subset(self, rows: Ints) -> "Table":
         """Return some rows, with the same roles."""
-        return Table(self.take(rows), name=self.name, **self.keys)
+        rows = self.take(rows)
+        return Table(rows, name=self.name, not_users=self.not_users, **self.keys)
+
+    def copy(self) -> Any:
+        """Return a copy that may be written to, as the type that came in."""
+        if self.is_array:
+            return self.data.copy()
+        is_mutable = not self.data.implementation.is_pyarrow()
+        return (self.data.clone() if is_mutable else self.data).to_native()
 
     def resolve(self, key: Any, argument: str) -> Any:
         """Return the name of the column that `key` names or numbers."""
@@ -133,6 +173,10 @@ class Table:
             position = {"user": 0, "item": 1}.get(role)
             return position if position in self.names else None
         matches = self.named(*USUAL_NAMES[role])
+        if role == "user" and not matches:
+            matches = self._user_stand_ins()
+        if role == "query":
+            matches = [name for name in matches if name != self.find("user")]
         if role == "time" and not matches:
             schema = self.data.schema.items()
             matches = [name for name, kind in schema if kind in (nw.Datetime, nw.Date)]
@@ -142,6 +186,13 @@ class Table:
                 f"{self.names}. Choose one with {argument}=."
             )
         return matches[0] if matches else None
+
+    def _user_stand_ins(self) -> list[Any]:
+        barred = self.named(*self.not_users)
+        for names in USER_STAND_INS:
+            if matches := [name for name in self.named(*names) if name not in barred]:
+                return matches
+        return [] if self.keys["query_col"] is None else [self.find("query")]
 
     def require(self, role: Role) -> Any:
         """Return the name of the column that plays `role`."""

@@ -48,21 +48,18 @@ class Times:
         What the values count since 1970; None if the column held plain numbers.
     zones : tuple
         The time zones found, as names or objects. If there are any, values are UTC.
-    origin : int
-        What was subtracted from integers too large for int64.
     """
 
     values: Array
     name: str
     unit: str | None = None
     zones: tuple[Any, ...] = ()
-    origin: int = 0
 
     def to_axis(self, values: Any) -> Any:
         """Turn values back into numbers, or into datetime64 (in UTC if zoned)."""
         if self.unit is not None:
             return np.asarray(values).astype(f"datetime64[{self.unit}]")
-        return np.add(values, float(self.origin)) if self.origin else values
+        return values
 
     def span(self, seconds: Fraction) -> Fraction:
         """Return a duration on the scale of `values`; numbers are Unix seconds."""
@@ -76,18 +73,18 @@ class Times:
 
     @cached_property
     def _largest(self) -> int:
-        return int(self.values.max()) + self.origin
+        return int(self.values.max())
 
     def place(self, moment: "Times") -> Fraction:
         """Return one time on the scale of `values`, in this zone if it has none."""
-        value = Fraction(moment.values.item()) + moment.origin
+        value = Fraction(moment.values.item())
         if moment.unit is None:
             if self.unit is not None:
                 raise ValueError(
                     f"{moment.name} is a number, but {self.name} holds dates. "
                     "Give a date, such as '2024-01-31'."
                 )
-            return value - self.origin
+            return value
         seconds = value / _PER_SECOND[moment.unit]
         if moment.zones and self.unit is not None and not self.zones:
             raise ValueError(
@@ -161,22 +158,15 @@ def _read_numbers(values: Array, name: str) -> Times:
         numbers = whole if (whole == values).all() else numbers
     if numbers.dtype.kind == "f":
         return Times(numbers.astype(np.float64, copy=False), name)
-    low, high = int(numbers.min()), int(numbers.max())
-    if low >= -(2**63) and high < 2**63:
-        return Times(numbers.astype(np.int64), name)
-    if high - low >= 2**64:
-        raise ValueError(
-            f"{name} runs from {low} to {high}, which 64 bits can't hold. "
-            "Use a coarser unit."
-        )
-    values = (numbers - low).astype(np.uint64) ^ np.uint64(2**63)
-    return Times(values.view(np.int64), name, origin=low + 2**63)
+    if int(numbers.min()) < -(2**63) or int(numbers.max()) >= 2**63:
+        raise ValueError(f"{name} holds integers beyond int64. Use a coarser unit.")
+    return Times(numbers.astype(np.int64), name)
 
 
 def _read_datetime64(values: Array, name: str, zones: tuple[Any, ...]) -> Times:
     unit = np.datetime_data(values.dtype)[0]
     if unit not in _PER_SECOND:
-        unit = "ns" if unit in ("ps", "fs", "as") else "s"
+        unit = "s"
     ticks = values.astype(f"datetime64[{unit}]", copy=False).view(np.int64)
     return Times(ticks, name, unit, zones)
 

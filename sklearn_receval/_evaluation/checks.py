@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sklearn_receval._evaluation.task import Task
-from sklearn_receval._protocol.options import (
-    EvaluationWarning,
-    OnePlusRandom,
-    Protocol,
-)
-from sklearn_receval._utils.typing import Array, Bools, Ints
+from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._protocol.options import EvaluationWarning, OnePlusRandom, Protocol
+from sklearn_receval._protocol.queries import Queries, no_history_error
+from sklearn_receval._protocol.targets import no_target_error
+from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
+from sklearn_receval.metrics._measure import depth_of, reading
 from sklearn_receval.metrics._spec import Spec
 
 MAX_LISTED = 2**30
@@ -21,120 +20,140 @@ def check_specs(specs: Sequence[Spec], protocol: Protocol) -> None:
     """Raise if a metric can't be computed on the protocol's candidates."""
     if not isinstance(protocol.candidates, OnePlusRandom):
         return
+    for spec in reading(specs, "lists", "exposure"):
+        raise ValueError(
+            f"{spec.key} needs one list per query, but OnePlusRandom ranks each "
+            "target on its own. Compute it without candidates=."
+        )
+    if protocol.candidates.exact and (plain := reading(specs, "scores")):
+        raise ValueError(
+            f"exact=True can't apply to the plain function {plain[0].key}. Write "
+            "it with metrics.ranking_metric, or sample with exact=False."
+        )
+
+
+def check_queries(specs: Sequence[Spec], queries: Queries, has_features: bool) -> None:
+    """Raise unless the queries give the metrics what they need to tell models apart."""
+    check_specs(specs, queries.protocol)
     for spec in specs:
-        if spec.metric.reads in ("lists", "exposure"):
-            raise ValueError(
-                f"{spec.key} needs one list per user, but OnePlusRandom ranks each "
-                "target on its own. Compute it without candidates=."
-            )
-        if spec.metric.reads == "slates" and protocol.candidates.exact:
-            raise ValueError(
-                f"exact=True can't apply to the plain function {spec.key}. Write "
-                "it with metrics.ranking_metric, or sample with exact=False."
-            )
+        _check_needs(spec, queries, has_features)
+    if not queries.is_included.any():
+        raise ParameterError(
+            "Every test user is cold, so ",
+            Parameter("cold_users", "drop"),
+            " leaves none. Use a splitter that keeps users in training",
+            PythonOnly(", or reveal history with given="),
+            ".",
+        )
+    if queries.candidates.kind == "none":
+        return
+
+    n_targets = queries.targets.sets.size
+    if not n_targets:
+        raise no_target_error(
+            queries.protocol.threshold, bool(queries.n_seen_targets.any())
+        )
+    accuracy = reading(specs, "placements", "scores")
+    if accuracy and all(ignores_order(spec, queries) for spec in accuracy):
+        raise ignores_order_error(accuracy[0])
+    if queries.census.n_unreachable.sum() == n_targets:
+        raise ParameterError(
+            "No target is among the candidates, so every model would score 0.",
+            PythonOnly(
+                " To rank items that training lacks, give the recommender catalog= "
+                "with all items; if you pass candidates=, include the targets."
+            ),
+        )
+    if queries.candidates.kind in ("catalog", "items"):
+        _check_lists_fit(specs, queries)
 
 
-def check_needs_no_history(specs: Sequence[Spec], protocol: Protocol) -> None:
-    """Raise if anything that was asked for depends on what users have seen."""
-    needs = [spec.key for spec in specs if spec.targets != "all"]
-    if protocol.exclude_seen:
-        needs.append("exclude_seen=True")
-    if protocol.cold_users == "drop":
-        needs.append('cold_users="drop"')
-    if needs:
-        raise ValueError(
-            f"{needs[0]} can't apply without the users' history. Pass train=, or "
-            "wrap a bare estimator in RecommenderAdapter."
+def _check_needs(spec: Spec, queries: Queries, has_features: bool) -> None:
+    training, candidates = queries.training, queries.candidates
+    needs = spec.metric.needs
+    if candidates.kind == "lists" and (not spec.ranks or "all scores" in needs):
+        raise ParameterError(
+            f"{spec.key} needs scores that lists don't have. Leave it out",
+            PythonOnly(", or use evaluate or evaluate_scores"),
+            ".",
+        )
+    if not spec.ranks and queries.test.y is None:
+        raise ValueError(f"{spec.key} compares predictions with y; pass y too.")
+    if spec.targets != "all" and training is None:
+        raise no_history_error(spec.key)
+    is_trained = training is not None and len(training) > 0
+    if (
+        ("catalog" in needs and candidates.catalog is None)
+        or ("training" in needs and not is_trained)
+        or ("item vectors" in needs and not (is_trained or has_features))
+    ):
+        raise ParameterError(
+            f"{spec.key} needs the training interactions. Pass ",
+            Parameter("train", ...),
+            PythonOnly(" or item_features=" if "item vectors" in needs else ""),
+            PythonOnly(", or wrap a bare estimator in RecommenderAdapter"),
+            ".",
         )
 
 
-def check_users_remain(included: Bools) -> None:
-    """Raise if all users were dropped."""
-    if not included.any():
-        raise ValueError(
-            'Every test user is cold, so cold_users="drop" leaves none. Use a '
-            "splitter that keeps users in training, or reveal history with given=."
-        )
+def ignores_order(spec: Spec, queries: Queries) -> bool:
+    """Tell whether the test rows are ranked, and all their orders score the same."""
+    targets, values = queries.targets.sets, queries.targets.values
+    if (
+        queries.candidates.kind != "test"
+        or spec.metric.reads not in ("placements", "scores")
+        or spec.targets != "all"
+        or targets.size < queries.census.n_candidates[queries.is_scored].sum()
+    ):
+        return False
+    same_query = targets.rows[1:] == targets.rows[:-1]
+    return not (spec.graded and (same_query & (values[1:] != values[:-1])).any())
 
 
-def find_blind(specs: Sequence[Spec], task: Task) -> list[Spec]:
-    """Return the specs that no order of the test rows changes; raise if that is all."""
-    targets, values = task.targets, task.values
-    if targets.size < task.tested.sizes[targets.sizes > 0].sum():
-        return []
-    same_user = targets.rows[1:] == targets.rows[:-1]
-    graded = (same_user & (values[1:] != values[:-1])).any()
-    blind = [s for s in specs if s.targets == "all" and not (graded and s.graded)]
-    if blind and len(blind) == len(specs):
-        raise blind_error(blind[0])
-    return blind
-
-
-def blind_error(spec: Spec) -> ValueError:
+def ignores_order_error(spec: Spec) -> ValueError:
     """Explain that a metric is the same for every order of the test rows."""
     return ValueError(
-        'With candidates="test", for each scored user every test row is a target with '
+        'With candidates="test", for each scored query every test row is a target with '
         f"the same gain in {spec.key}, so all orders score the same. Add rows with "
         "y=0, set threshold, or rank the whole catalogue."
     )
 
 
-def check_lists_fit(task: Task, list_size: int) -> None:
-    """Raise if the users' lists, which are held all at once, would be too long."""
-    n_users = np.count_nonzero(task.targets.sizes)
-    if int(n_users) * list_size > MAX_LISTED:
+def _check_lists_fit(specs: Sequence[Spec], queries: Queries) -> None:
+    """Raise if the lists, which are held all at once, would be too long."""
+    k = min(depth_of(specs, queries).lists, len(queries.candidates.items))
+    n_lists = int(queries.is_scored.sum())
+    if n_lists * k > MAX_LISTED:
         raise ValueError(
-            f"Listing {list_size:,} items for each of {n_users:,} users exceeds the "
-            f"limit of {MAX_LISTED:,} in all. Give the metrics of lists, such as "
-            "coverage, a smaller k."
+            f"Listing {k:,} items for each of {n_lists:,} queries exceeds the limit of "
+            f"{MAX_LISTED:,} in all. Give the metrics of lists, such as coverage, a "
+            "smaller k."
         )
 
 
-def check_any_list(list_sizes: Ints) -> None:
-    """Raise if all ready lists are empty."""
-    if not list_sizes.any():
-        raise ValueError(
-            "No test user has a list. Check that the lists and the test rows use "
-            "the same user ids, and that the lists hold more than seen items."
-        )
-
-
-def check_any_reachable(n_targets: Ints, n_unreachable: Ints) -> None:
-    """Raise if no target is a candidate."""
-    if n_unreachable.sum() == n_targets.sum():
-        raise ValueError(
-            "No target is among the candidates, so every model would score 0. To "
-            "rank items that training lacks, give the recommender catalog= with "
-            "all items; if you pass candidates=, include the targets."
-        )
-
-
-def warn_if_mostly_unknown(
-    tallies: dict[str, Array], has_rows: Bools, protocol: Protocol
-) -> None:
+def warn_if_mostly_unknown(result: Evaluation, source: str = "") -> None:
     """Warn if over half of the users or of the targets are beyond any model."""
-    cold, without_list = tallies["cold_users"], tallies["users_without_list"]
-    if 2 * (cold | without_list).sum() > has_rows.sum():
-        _warn(
-            f"Of {has_rows.sum()} test users, {cold.sum()} are cold (they have no "
-            f"history) and {without_list.sum()} have no list. If that is not meant, "
-            "check the ids, or split with cv=PerUserHoldout() or cv=LeaveLastOut(), "
-            'which keep users in training. cold_users="drop" leaves cold users out.'
+    counts, per_user = result.counts, result.user_counts
+    n_users = np.count_nonzero(per_user["rows"])
+    # A user is unknown to the degree that their queries are.
+    unknown = per_user["queries_without_list"] / per_user["queries"]
+    unknown[per_user["cold_queries"] == per_user["queries"]] = 1
+    problems = []
+    if 2 * unknown.sum() > n_users:
+        problems.append(
+            f"Of {n_users} test users, {counts['cold_users']} are cold (they have no "
+            f"history) and {counts['users_without_list']} have no list. If that is not "
+            "meant, check the ids, or split with cv=PerUserHoldout() or "
+            'cv=LeaveLastOut(), which keep users in training. cold_users="drop" leaves '
+            "cold users out."
         )
-    n_targets = tallies["targets"].sum()
-    n_unreachable = tallies["unreachable_targets"].sum()
-    if 2 * n_unreachable > n_targets:
-        fix = "If that is not meant, include the targets in candidates=."
-        if protocol.candidates is None or isinstance(
-            protocol.candidates, OnePlusRandom
-        ):
-            fix = "To rank new items, give the recommender catalog= with all items."
-        _warn(
-            f"{n_unreachable} of {n_targets} targets are not among the candidates and "
-            f"count as misses. {fix}"
+    if 2 * counts["unreachable_targets"] > counts["targets"]:
+        fix = "To rank new items, give the recommender catalog= with all items."
+        if result.protocol["candidates"] in ("items", "pairs"):
+            fix = "If that is not meant, include the targets in candidates=."
+        problems.append(
+            f"{counts['unreachable_targets']} of {counts['targets']} targets are not "
+            f"among the candidates and count as misses. {fix}"
         )
-
-
-def _warn(message: str) -> None:
-    # Points at the line that called the evaluate function, which calls Run.finish.
-    warnings.warn(message, EvaluationWarning, stacklevel=5)
+    for problem in problems:
+        warnings.warn(problem + source, EvaluationWarning, stacklevel=3)

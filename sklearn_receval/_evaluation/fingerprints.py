@@ -1,42 +1,48 @@
-"""Hash what each user was measured on, so that unlike results can't be compared.
-
-A user's hash is a sum, which does not depend on the order of their rows.
-"""
+"""Hash what each user was measured on, so that unlike results can't be compared."""
 
 import numpy as np
 
-from sklearn_receval._data.ids import hash_ids, hash_with
-from sklearn_receval._data.table import Table
-from sklearn_receval._evaluation.holdout import Holdout
-from sklearn_receval._evaluation.task import Task
+from sklearn_receval._data.hashing import hash_ids, hash_with
+from sklearn_receval._protocol.census import hash_items
+from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._utils.typing import Array
-from sklearn_receval.metrics._rows import Rows
 
 
-def hash_items(holdout: Holdout, task: Task) -> Array:
-    """Hash each of the task's items; row numbers that stand in for ids hash alike."""
-    if holdout.rows_are_items:
-        return np.ones(len(task.items), dtype=np.uint64)
-    return hash_ids(task.items)
+def fingerprint(queries: Queries, *, with_rows: bool) -> dict[str, Array]:
+    """Return a hash per user of their targets and candidates, and of their test rows.
+
+    There are none for queries that were prepared without hashes.
+    """
+    if not queries.has_fingerprints:
+        return {}
+    census, hashes = queries.census, {}
+    if queries.candidates.kind != "none":
+        hashes["targets"] = census.target_hashes
+    # Ready lists are a model's answer, which may stand for any item.
+    if queries.candidates.kind not in ("none", "lists"):
+        hashes["candidates"] = census.candidate_hashes * queries.is_scored
+    if with_rows:
+        hashes |= _hash_rows(queries)
+    keys = queries.test.queries
+    if keys.ids is not None:
+        factors = hash_ids(keys.ids.ids)[keys.ids.codes] | np.uint64(1)
+        hashes = {name: values * factors for name, values in hashes.items()}
+    return {name: keys.sum_by_user(values) for name, values in hashes.items()}
 
 
-def hash_targets(task: Task, hashes: Array) -> Array:
-    """Hash each user's targets with their values."""
-    return task.targets.total(hash_with(hashes[task.targets.items], task.values))
-
-
-def hash_rows(table: Table, rows: Rows) -> dict[str, Array]:
-    """Hash each user's test rows with their `y`, and those rows with their weights."""
-    try:
-        items = hash_ids(table.items.ids)[table.items.codes]
-    except ValueError:  # a bare estimator's table need not have items
-        items = np.zeros(len(table), dtype=np.uint64)
-    hashes = hash_with(items, rows.y)
-    of_rows, of_weights = np.zeros((2, rows.n_users), dtype=np.uint64)
-    np.add.at(of_rows, rows.user, hashes)
-    if rows.weight is not None:
+def _hash_rows(queries: Queries) -> dict[str, Array]:
+    """Hash each query's rows with their `y`, and those rows with their weights."""
+    test = queries.test
+    assert test.y is not None
+    hashes = hash_with(hash_items(test, test.items)[test.item_codes], test.y)
+    of_rows, of_weights = np.zeros((2, len(queries)), dtype=np.uint64)
+    np.add.at(of_rows, test.query_codes, hashes)
+    if test.weights is not None:
         # Weights that differ by rounding hash alike, and a weight of 1 as none does.
-        mantissas, exponents = np.frexp(rows.weight)
+        mantissas, exponents = np.frexp(test.weights)
         weights = np.ldexp(mantissas.round(6), exponents)
-        np.add.at(of_weights, rows.user, hash_with(hashes, weights) * (weights != 1))
-    return {"test rows": of_rows, "weights": of_weights}
+        np.add.at(
+            of_weights, test.query_codes, hash_with(hashes, weights) * (weights != 1)
+        )
+    included = queries.is_included
+    return {"test rows": of_rows * included, "weights": of_weights * included}

@@ -1,7 +1,6 @@
 """Evaluate scores or factors against users x items matrices."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from scipy import sparse
@@ -9,23 +8,34 @@ from sklearn.utils import check_array
 
 from sklearn_receval._data.columns import read_weights
 from sklearn_receval._data.frames import native
-from sklearn_receval._data.ids import locate
-from sklearn_receval._data.interactions import History
-from sklearn_receval._data.matrices import check_same_labels, read_matrix
-from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
-from sklearn_receval._evaluation.holdout import MatrixHoldout
-from sklearn_receval._evaluation.model import Context, Model, Subject
-from sklearn_receval._evaluation.offers import call_candidates, read_offer
+from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.matrices import (
+    MatrixInteractions,
+    check_same_labels,
+    check_same_shape,
+    read_matrix,
+)
+from sklearn_receval._data.table import COLUMN_KEYWORDS
+from sklearn_receval._evaluation.checks import warn_if_mostly_unknown
+from sklearn_receval._evaluation.core import evaluate_model
+from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._evaluation.run import Run
+from sklearn_receval._evaluation.shown import ItemVectors
+from sklearn_receval._protocol.candidates import (
+    NO_CANDIDATES,
+    call_candidates,
+    read_candidates,
+)
+from sklearn_receval._protocol.keywords import MatrixKeywords, show_keywords
 from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._protocol.queries import prepare
 from sklearn_receval._ranking.factors import read_factors
 from sklearn_receval._ranking.scores import MatrixScores, Scores
-from sklearn_receval._utils.typing import Array, Ints
-from sklearn_receval.metrics._arrays import check_same_shape
+from sklearn_receval._utils.typing import Array
 from sklearn_receval.metrics._spec import parse_specs
 
 
+@show_keywords
 def evaluate_scores(
     y_true: Any,
     y_score: Any,
@@ -33,7 +43,7 @@ def evaluate_scores(
     metrics: Any,
     train: Any = None,
     sample_weight: Any = None,
-    **protocol: Any,
+    **protocol: Unpack[MatrixKeywords],
 ) -> Evaluation:
     """Evaluate a users x items array of scores.
 
@@ -56,7 +66,7 @@ def evaluate_scores(
     Returns
     -------
     Evaluation
-        The figures, per-user values and counts.
+        The metrics' values, overall and for each user, and counts.
 
     Examples
     --------
@@ -68,9 +78,12 @@ def evaluate_scores(
     check_same_labels(y_true, y_score, "y_score")
     scores = MatrixScores(y_score, "y_score")
     model = _GivenScores(scores, scores.shape[0], "y_score")
-    return _run(y_true, model, metrics, train, sample_weight, protocol).finish()
+    result = _evaluate(y_true, model, metrics, train, sample_weight, protocol)
+    warn_if_mostly_unknown(result)
+    return result
 
 
+@show_keywords
 def evaluate_factors(
     y_true: Any,
     user_factors: Any,
@@ -80,7 +93,7 @@ def evaluate_factors(
     train: Any = None,
     item_bias: Any = None,
     sample_weight: Any = None,
-    **protocol: Any,
+    **protocol: Unpack[MatrixKeywords],
 ) -> Evaluation:
     """Evaluate the scores ``user_factors @ item_factors.T + item_bias``.
 
@@ -109,7 +122,7 @@ def evaluate_factors(
     Returns
     -------
     Evaluation
-        The figures, per-user values and counts.
+        The metrics' values, overall and for each user, and counts.
 
     Examples
     --------
@@ -120,7 +133,9 @@ def evaluate_factors(
     """
     scores = read_factors(user_factors, item_factors, item_bias)
     model = _GivenScores(scores, len(scores.users), "the product of the factors")
-    return _run(y_true, model, metrics, train, sample_weight, protocol).finish()
+    result = _evaluate(y_true, model, metrics, train, sample_weight, protocol)
+    warn_if_mostly_unknown(result)
+    return result
 
 
 class _GivenScores(Model):
@@ -129,59 +144,49 @@ class _GivenScores(Model):
     def __init__(self, source: Scores, n_users: int, name: str) -> None:
         self.source, self.shape, self.name = source, (n_users, source.n_items), name
 
-    def scores(self, users: Array, items: Array, context: Context) -> Scores:
-        return self.source.select(self._columns(items))
-
-    def score_rows(self, table: Table, context: Context) -> Array:
-        users, items = table.users, table.items
-        columns = self._columns(items.ids)[items.codes]
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self.source.pairs(users.ids[users.codes], columns)
-
-    def _columns(self, items: Array) -> Ints:
-        columns = locate(items, np.arange(self.source.n_items), "item")
+    def scores(self, context: Context, items: Array) -> Scores:
+        columns = Vocabulary(np.arange(self.source.n_items), "item").find(items)
         if (columns < 0).any():
             raise ValueError(
                 f"candidates has the item {items.item(columns.argmin())!r}, but the "
                 f"items are the columns 0 to {self.source.n_items - 1}. Drop it."
             )
-        return columns
+        return self.source.select(columns).for_queries(context.users.ids)
 
 
-def _run(
+def _evaluate(
     y_true: Any,
     model: _GivenScores,
     metrics: Any,
     train: Any,
     sample_weight: Any,
-    keywords: dict[str, Any],
-) -> Run:
+    keywords: MatrixKeywords,
+) -> Evaluation:
     specs, protocol = parse_specs(metrics), Protocol.read(keywords)
     protocol.refuse(("given", *COLUMN_KEYWORDS), "users x items matrices")
     cells, values = read_matrix(y_true, "y_true")
     check_same_shape(model.name, model.shape, cells)
     if not cells.size:
         raise ValueError("No user has a target: y_true has nothing but zeros.")
-    holdout = MatrixHoldout(cells, values, read_weights(sample_weight, len(cells)))
-    items, history = holdout.items.ids, None
+    test = MatrixInteractions(cells, values, read_weights(sample_weight, len(cells)))
+    training = None
     if train is not None:
         check_same_labels(y_true, train, "train")
-        seen, _ = read_matrix(train, "train")
-        check_same_shape("train", seen.shape, cells)
-        history = History(holdout.user_ids, items, seen)
+        training = MatrixInteractions(read_matrix(train, "train")[0])
+        check_same_shape("train", training.shape, cells)
 
-    run = Run(specs, holdout, protocol, history)
-    if run.ranks:
-        candidates = protocol.candidates
-        if callable(candidates):
-            candidates = call_candidates(candidates, native(holdout.table))
-        offer = read_offer(candidates, holdout, Subject(model, items, history))
-        run.rank(offer, _read_item_features(protocol.item_features, len(items)))
-    run.predict(model)
-    return run
+    candidates, item_vectors = NO_CANDIDATES, None
+    if any(spec.ranks for spec in specs):
+        chosen = protocol.candidates
+        if callable(chosen):
+            chosen = call_candidates(chosen, native(test.table))
+        candidates = read_candidates(chosen, test, test.items, training)
+        item_vectors = _read_item_features(protocol.item_features, len(test.items))
+    queries = prepare(test, candidates, protocol, training, fingerprint=True)
+    return evaluate_model(model, queries, specs, item_vectors)
 
 
-def _read_item_features(features: Any, n_items: int) -> Callable[[Array], Any] | None:
+def _read_item_features(features: Any, n_items: int) -> ItemVectors | None:
     if features is None:
         return None
     matrix = check_array(

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._data.frames import is_one_column, related
-from sklearn_receval._data.ids import Coded, locate
+from sklearn_receval._data.ids import Coded, Vocabulary
 from sklearn_receval._data.table import Role, Table
-from sklearn_receval._evaluation.model import Subject
-from sklearn_receval._utils.typing import Array, ColumnKey, Ints
+from sklearn_receval._evaluation.fitted import Training
+from sklearn_receval._protocol.candidates import find_query_col, is_table
+from sklearn_receval._utils.typing import Array, Ints
 
 
 class Steps:
@@ -22,14 +23,15 @@ class Steps:
     """
 
     def __init__(
-        self, steps: list[Any], X: Any, subject: Subject, keys: dict[str, ColumnKey]
+        self, training: Training | None, X: Any, columns: dict[str, Any]
     ) -> None:
-        self.steps, self.X = steps, X
+        self.steps, self.X = training.steps if training else (), X
+        keys = (training.table.keys if training else {}) | columns
         self.table = Table(self.transform(X), name="X_test", **keys).check_not_empty()
         self.changed: list[Role] = []
         self.raw_users: Array | None = None
-        if steps and subject.training is not None and subject.catalog is not None:
-            self._follow_ids(subject.training.users, subject.catalog)
+        if training and self.steps:
+            self._follow_ids(training.log.users, training.catalog)
 
     def transform(self, X: Any) -> Any:
         """Pass a table through the steps."""
@@ -37,14 +39,14 @@ class Steps:
             X = step.transform(X)
         return X
 
-    def _follow_ids(self, users: Array, items: Array) -> None:
+    def _follow_ids(self, users: Vocabulary, items: Vocabulary) -> None:
         raw = related(self.table, self.X, "X_test")
         if len(raw) != len(self.table):
             raise ValueError(
                 f"The pipeline's steps turn {len(raw)} test rows into {len(self.table)}"
                 ", which changes what is tested. Filter X before splitting it instead."
             )
-        roles: list[tuple[Role, Coded, Array]]
+        roles: list[tuple[Role, Coded, Vocabulary]]
         roles = [("user", self.table.users, users), ("item", self.table.items, items)]
         for role, after, known in roles:
             try:
@@ -55,9 +57,30 @@ class Steps:
             if becomes is None or np.array_equal(after.ids[becomes], before.ids):
                 continue
             self.changed.append(role)
-            _check_merges(before.ids, becomes, after.ids, known, role)
+            _check_merges(before.ids, becomes, after.ids, known)
             if role == "user" and len(before.ids) == len(after.ids):
                 self.raw_users = before.ids[np.argsort(becomes)]
+
+    def find_query_col(self, candidates: Any) -> Any:
+        """Return the column that makes the queries, which the steps must not drop."""
+        name = find_query_col(self.table, self._as_table(candidates, self.table))
+        if name is None and self.steps and self.table.keys["query_col"] is None:
+            raw = Table(self.X, name="X_test")
+            if (
+                lost := find_query_col(raw, self._as_table(candidates, raw))
+            ) is not None:
+                raise ValueError(
+                    f"The pipeline's steps drop the column {lost!r}, which tells the "
+                    "queries apart. Let it pass, or move the steps inside "
+                    "RecommenderAdapter."
+                )
+        return name
+
+    @staticmethod
+    def _as_table(candidates: Any, test: Table) -> Table | None:
+        if isinstance(candidates, str):
+            return test
+        return Table(candidates, name="candidates") if is_table(candidates) else None
 
     def candidates(self, candidates: Any) -> Any:
         """Transform a table with the columns of `X`; leave others if ids stay."""
@@ -97,16 +120,14 @@ def _mapping(before: Coded, after: Coded, role: Role) -> Ints | None:
     return None
 
 
-def _check_merges(
-    raw: Array, becomes: Ints, ids: Array, known: Array, role: Role
-) -> None:
+def _check_merges(raw: Array, becomes: Ints, ids: Array, known: Vocabulary) -> None:
     """Allow several spellings of a known id, but not one code for all unknown ids."""
-    lumped = (np.bincount(becomes) > 1) & (locate(ids, known, role) < 0)
+    lumped = (np.bincount(becomes) > 1) & (known.find(ids) < 0)
     if lumped.any():
         first, second = raw[becomes == lumped.argmax()][:2].tolist()
         raise ValueError(
-            f"The pipeline's steps turn the {role}s {first!r} and {second!r} into the "
-            f"one unknown id {ids.item(lumped.argmax())!r}, so they can't be told "
-            "apart. Recommenders take raw ids: drop that step, or move it inside "
+            f"The pipeline's steps turn the {known.role}s {first!r} and {second!r} "
+            f"into the one unknown id {ids.item(lumped.argmax())!r}, so they can't be "
+            "told apart. Recommenders take raw ids: drop that step, or move it inside "
             "RecommenderAdapter."
         )

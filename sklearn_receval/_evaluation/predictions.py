@@ -38,15 +38,15 @@ def predict_scores(estimator: Any, X: Any, n_rows: int) -> Array:
     return scores.reshape(n_rows).copy()
 
 
-def _expected_label(estimator: Any, odds: Array) -> Array:
-    if odds.ndim != 2:
-        return odds
-    labels = np.asarray(getattr(estimator, "classes_", range(odds.shape[1])))
+def _expected_label(estimator: Any, probabilities: Array) -> Array:
+    if probabilities.ndim != 2:
+        return probabilities
+    labels = np.asarray(getattr(estimator, "classes_", range(probabilities.shape[1])))
     if labels.dtype.kind not in "biuf":
         raise ValueError(
             f"{type(estimator).__name__} was fitted on the labels {labels.tolist()}, "
             "which have no expected value. Fit it on numbers."
         )
     # Not through BLAS, which may round equal rows differently and so break ties.
-    expected: Array = (odds * labels.astype(np.float64)).sum(axis=1)
+    expected: Array = (probabilities * labels.astype(np.float64)).sum(axis=1)
     return expected

@@ -1,71 +1,58 @@
 """The result of an evaluation."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
-from operator import itemgetter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_receval._data.columns import is_missing
-from sklearn_receval._data.ids import check_same_type, code_ids, locate
-from sklearn_receval._evaluation.findings import COUNTS, Findings
-from sklearn_receval._utils.checks import check_confidence
-from sklearn_receval._utils.groups import bounds_of, stable_order
+from sklearn_receval._data.frames import export_frame
+from sklearn_receval._data.ids import Vocabulary, code_ids
+from sklearn_receval._evaluation.segments import Segments
+from sklearn_receval._evaluation.shown import PooledValue
+from sklearn_receval._utils.checks import check_confidence, suggest
+from sklearn_receval._utils.groups import bounds_of, ranges, stable_order
+from sklearn_receval._utils.statistics import Ratios
 from sklearn_receval._utils.typing import Array, Floats, Ints
-from sklearn_receval.metrics._rows import PerUser
+from sklearn_receval.metrics._averages import MetricValues
 
 
-class Segments(NamedTuple):
-    """The number of each user's label; a last number serves all other users."""
+class QueryIds(NamedTuple):
+    """Each query's user and id. Without a query column, the id is the user's."""
 
-    labels: list[Hashable]
     users: Array
-    numbers: Ints
-
-    @classmethod
-    def read(cls, groups: Any) -> "Segments":
-        """Read a mapping of user to segment, keeping the segments' order."""
-        if not hasattr(groups, "items"):
-            raise TypeError(
-                f"groups must map user ids to segments, as a dict does, got "
-                f"{type(groups).__name__}."
-            )
-        pairs = list(groups.items())
-        labels = np.fromiter([*map(itemgetter(1), pairs), None], dtype=object)
-        labels[is_missing(labels)] = None
-        order = sorted(dict.fromkeys(labels), key=lambda label: label is None)
-        numbers = {label: number for number, label in enumerate(order)}
-        codes, ids = code_ids(list(map(itemgetter(0), pairs)), "The keys of groups")
-        each = np.fromiter(map(numbers.get, labels), np.intp)
-        of_ids = np.full(len(ids) + 1, each[-1])
-        of_ids[codes] = each[:-1]
-        if (torn := of_ids[codes] != each[:-1]).any():
-            raise ValueError(
-                f"groups puts user {ids.item(codes[torn.argmax()])!r} in several "
-                "segments. Give each user one."
-            )
-        return cls(order, ids, of_ids)
+    ids: Array
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """The figures of one model on one test set, with the per-user values behind them.
+    """The metrics of one model on one test set, with the values of each user and query.
 
     The `evaluate` functions return it.
 
     Attributes
     ----------
     scores : dict of str to float
-        The figure of each spec.
+        The value of each spec.
     users : ndarray
         The test users' ids, sorted; for matrices, every row.
     per_user : dict of str to ndarray
         Each spec's values, aligned with `users`; NaN where a user was left out.
         Metrics of all lists together, such as coverage, have none.
+    queries : tuple of two ndarrays
+        The user and the id of each query, sorted. Without a query column, a user is
+        one query, with the user's id.
+    per_query : dict of str to ndarray
+        As `per_user`, but aligned with `queries`.
     counts : dict of str to int
-        ``test_users``, ``scored_users``, ``cold_users``, ``users_without_list``,
-        ``targets`` (those scored), ``seen_targets`` (in their user's history, whether
-        dropped or scored) and ``unreachable_targets`` (scored as misses).
+        ``test_users``, ``scored_users``, ``cold_users``, ``users_without_list`` (for
+        any query), ``targets`` (those scored), ``seen_targets`` (in their user's
+        history, whether dropped or scored), ``unreachable_targets`` (scored as misses),
+        ``test_queries`` and ``scored_queries``.
+    protocol : dict
+        What was applied: ``threshold``, ``exclude_seen``, ``cold_users``,
+        ``query_col``, whether history was ``given``, and the kind of ``candidates``.
 
     Examples
     --------
@@ -82,34 +69,88 @@ class Evaluation:
     {'mrr': 0.5}
     """
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings, columns = findings, findings.columns
-        self.users = findings.users
-        self.scores = {key: column.figure for key, column in columns.items()}
-        self.per_user: dict[str, Floats] = {
-            key: column.values
-            for key, column in columns.items()
-            if isinstance(column, PerUser)
+    users: Array
+    protocol: dict[str, Any]
+    # These two have one entry per query, in the order of the users.
+    query_ids: Array
+    query_weights: Floats
+    # These three are dicts whose values have one entry per user.
+    user_counts: dict[str, Array]
+    metric_values: dict[str, MetricValues | PooledValue]
+    fingerprints: dict[str, Array] = field(default_factory=dict)
+    library: str | None = None
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        """The value of each spec."""
+        return {key: values.value for key, values in self.metric_values.items()}
+
+    @property
+    def per_user(self) -> dict[str, Floats]:
+        """Each spec's values, aligned with `users`."""
+        return {key: values.per_user for key, values in self._averaged.items()}
+
+    @property
+    def per_query(self) -> dict[str, Floats]:
+        """Each spec's values, aligned with `queries`."""
+        return {key: values.per_query for key, values in self._averaged.items()}
+
+    @property
+    def queries(self) -> QueryIds:
+        """The user and the id of each query."""
+        return QueryIds(
+            np.repeat(self.users, self.user_counts["queries"]), self.query_ids
+        )
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """How many users, targets and queries went into the values."""
+        each = self.user_counts
+        return {
+            "test_users": len(self.users),
+            "scored_users": int(np.count_nonzero(each["scored_queries"])),
+            "cold_users": int(np.count_nonzero(each["cold_queries"])),
+            "users_without_list": int(np.count_nonzero(each["queries_without_list"])),
+            "targets": int(each["targets"].sum()),
+            "seen_targets": int(each["seen_targets"].sum()),
+            "unreachable_targets": int(each["unreachable_targets"].sum()),
+            "test_queries": len(self.query_ids),
+            "scored_queries": int(each["scored_queries"].sum()),
         }
-        totals = {name: int(values.sum()) for name, values in findings.tallies.items()}
-        self.counts = {"test_users": len(self.users)} | totals
+
+    @property
+    def _averaged(self) -> dict[str, MetricValues]:
+        return {
+            key: values
+            for key, values in self.metric_values.items()
+            if isinstance(values, MetricValues)
+        }
 
     def __repr__(self) -> str:
+        title = f"Evaluation of {len(self.users)} test users"
+        in_title = ["test_users", "test_queries"]
+        if self.protocol["query_col"] is None:
+            in_title.append("scored_queries")
+        else:
+            title += f" with {len(self.query_ids)} queries"
         width = max(map(len, self.scores))
         scores = (f"{key:{width}}  {score:.4f}" for key, score in self.scores.items())
-        counts = (f"{name}={self.counts[name]}" for name in COUNTS if self.counts[name])
-        title = f"Evaluation of {len(self.users)} test users"
+        counts = (
+            f"{name}={n}"
+            for name, n in self.counts.items()
+            if n and name not in in_title
+        )
         return "\n  ".join([title, *scores, ", ".join(counts)])
 
     def interval(self, spec: str, confidence: float = 0.95) -> tuple[float, float]:
-        """Return a confidence interval of a figure, over the sampling of users.
+        """Return a confidence interval of a metric's value, over the sampling of users.
 
         Parameters
         ----------
         spec : str
             A key of `per_user`.
         confidence : float, default=0.95
-            How often such intervals cover the figure of all possible users.
+            How often such intervals cover the value for all possible users.
 
         Returns
         -------
@@ -117,7 +158,7 @@ class Evaluation:
             Student's interval, with each user as one sample; unbounded for one user.
         """
         confidence = check_confidence(confidence)
-        return self._findings.ratios(spec).interval(confidence)
+        return self._ratios(spec).interval(confidence)
 
     def by(self, groups: Mapping[Any, Hashable]) -> dict[Hashable, "Evaluation"]:
         """Split the results by segment of users.
@@ -134,32 +175,29 @@ class Evaluation:
         """
         return self._split(Segments.read(groups))
 
-    def _split(self, segments: Segments) -> dict[Hashable, "Evaluation"]:
-        numbers = segments.numbers[locate(self.users, segments.users, "user")]
-        order, bounds = stable_order(numbers), bounds_of(np.bincount(numbers))
-        return {
-            label: Evaluation(self._findings.take(order[start:stop]))
-            for label, start, stop in zip(
-                segments.labels, bounds[:-1], bounds[1:], strict=False
-            )
-            if start < stop
-        }
-
-    def to_frame(self, library: str | None = None) -> Any:
+    def to_frame(self, library: str | None = None, *, per_query: bool = False) -> Any:
         """Return the per-user values, with the ids in the column ``user``.
 
         Parameters
         ----------
         library : {"pandas", "polars", "pyarrow"}, default=None
             By default that of the test table, or else pandas.
+        per_query : bool, default=False
+            Whether to return the per-query values, with a column ``query`` too.
 
         Returns
         -------
         dataframe
-            One row per test user.
+            One row per test user, or per query.
         """
-        users = self.users.tolist() if self.users.dtype == object else self.users
-        return self._findings.frame({"user": users} | self.per_user, library)
+        ids = {"user": self.users}
+        if per_query:
+            ids = dict(zip(["user", "query"], self.queries, strict=True))
+        columns = {
+            name: v.tolist() if v.dtype == object else v for name, v in ids.items()
+        }
+        values = self.per_query if per_query else self.per_user
+        return export_frame(columns | values, library, self.library)
 
     @classmethod
     def concat(cls, parts: Iterable["Evaluation"]) -> "Evaluation":
@@ -183,35 +221,97 @@ class Evaluation:
         >>> Evaluation.concat([first, second]).scores
         {'mrr': 0.75}
         """
-        findings = []
-        for part in parts:
-            if not isinstance(part, Evaluation):
-                raise TypeError(
-                    f"Each part must be an Evaluation, got {type(part).__name__}. "
-                    "Of a dict, pass its values()."
-                )
-            findings.append(part._findings)
-        if not findings:
-            raise ValueError("There is nothing to join; pass at least one Evaluation.")
-        first = findings[0]
-        for other in findings[1:]:
-            check_same_type(other.users, first.users, "user")
-            same_metrics = other.columns.keys() == first.columns.keys()
-            if not same_metrics or other.candidates != first.candidates:
-                raise ValueError(
-                    f"Can't join {list(first.columns)} on {first.candidates} with "
-                    f"{list(other.columns)} on {other.candidates}. Evaluate every part "
-                    "with the same metrics and candidates."
-                )
-        prints = {
-            name: hashes
-            for name, hashes in first.fingerprints.items()
-            if all(name in part.fingerprints for part in findings)
+        results = list(parts)
+        _check_parts(results)
+        first = results[0]
+
+        def join(dicts: list[dict[str, Any]], stack: Any) -> dict[str, Any]:
+            shared = [key for key in dicts[0] if all(key in each for each in dicts)]
+            return {key: stack([each[key] for each in dicts]) for key in shared}
+
+        joined = replace(
+            first,
+            query_ids=np.concatenate([part.query_ids for part in results]),
+            query_weights=np.concatenate([part.query_weights for part in results]),
+            user_counts=join([part.user_counts for part in results], np.concatenate),
+            metric_values=join(
+                [part.metric_values for part in results],
+                lambda each: each[0].stack(each),
+            ),
+            fingerprints=join([part.fingerprints for part in results], np.concatenate),
+        )
+        return joined._with_users(np.concatenate([part.users for part in results]))
+
+    def _ratios(self, spec: str) -> Ratios:
+        """Return each user's terms in a metric's value."""
+        if spec not in self.scores:
+            raise ValueError(
+                f"{spec!r} was not evaluated; the results are {list(self.scores)}."
+                + suggest(spec, self.scores)
+            )
+        if spec not in self._averaged:
+            raise ValueError(
+                f"{spec} describes all lists together, so it has no per-user values "
+                "to base an interval or a test on. Read its value from scores."
+            )
+        return self._averaged[spec].ratios()
+
+    def _split(self, segments: Segments) -> dict[Hashable, "Evaluation"]:
+        return {
+            label: self._take(users)
+            for label, users in segments.split(self.users).items()
         }
-        joined = Findings.stack([replace(first, fingerprints=prints), *findings[1:]])
-        users = code_ids(joined.users, "users")
-        if (twice := users.repeated_id()) is not None:
+
+    def _with_users(self, users: Array) -> "Evaluation":
+        """Give the users these distinct ids, and sort them."""
+        coded = code_ids(users, "users")
+        if (twice := coded.repeated_id()) is not None:
             raise ValueError(
                 f"User {twice!r} is in several parts. Partition the data by user."
             )
-        return cls(joined.take(stable_order(users.codes)))
+        query_ids = users if self.protocol["query_col"] is None else self.query_ids
+        return replace(self, users=users, query_ids=query_ids)._take(
+            stable_order(coded.codes)
+        )
+
+    def _take(self, users: Ints) -> "Evaluation":
+        sizes = self.user_counts["queries"].astype(np.int64)
+        queries = ranges(bounds_of(sizes)[users], sizes[users])
+        return replace(
+            self,
+            users=self.users[users],
+            query_ids=self.query_ids[queries],
+            query_weights=self.query_weights[queries],
+            user_counts={name: each[users] for name, each in self.user_counts.items()},
+            metric_values={
+                k: v.take(users, queries) for k, v in self.metric_values.items()
+            },
+            fingerprints={
+                name: each[users] for name, each in self.fingerprints.items()
+            },
+        )
+
+
+def _check_parts(parts: list[Evaluation]) -> None:
+    for part in parts:
+        if not isinstance(part, Evaluation):
+            raise TypeError(
+                f"Each part must be an Evaluation, got {type(part).__name__}. "
+                "Of a dict, pass its values()."
+            )
+    if not parts:
+        raise ValueError("There is nothing to join; pass at least one Evaluation.")
+    first = parts[0]
+    for other in parts[1:]:
+        Vocabulary(first.users, "user").check_type(other.users)
+        if other.scores.keys() != first.scores.keys():
+            raise ValueError(
+                f"Can't join {list(first.scores)} with {list(other.scores)}. Evaluate "
+                "every part with the same metrics."
+            )
+        for name, value in first.protocol.items():
+            if other.protocol[name] != value:
+                raise ValueError(
+                    f"Can't join a part with {name}={value!r} and one with {name}="
+                    f"{other.protocol[name]!r}. Give every part the same {name}."
+                )

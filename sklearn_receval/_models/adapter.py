@@ -1,23 +1,31 @@
 """The adapter that makes a recommender of any model."""
 
 import copy
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
 
 from sklearn_receval._data.frames import native
-from sklearn_receval._data.table import COLUMN_KEYWORDS
+from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._models.coded_model import CodedModel
 from sklearn_receval._models.interfaces import Options, find_interface
 from sklearn_receval._models.recommender import Recommender
+from sklearn_receval._models.table_model import TableModel
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._models.wrapped import fresh, with_params
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.estimators import with_settings
 from sklearn_receval._utils.typing import ColumnKey
+
+
+def _wraps_classifier_with(method: str) -> Callable[["RecommenderAdapter"], bool]:
+    return lambda adapter: hasattr(adapter._classifier, method)
 
 
 class RecommenderAdapter(Recommender):
@@ -46,8 +54,8 @@ class RecommenderAdapter(Recommender):
         all items tie for them. A table model is asked about every user.
     random_state : int, RandomState or None, default=0
         The seed of the negatives.
-    user_col, item_col, time_col : str or int, default=None
-        Names or positions of the columns; by default they are found by name.
+    user_col, item_col, time_col, query_col : str or int, default=None
+        Names or positions of the columns, as in `Recommender`.
     catalog : array-like or table, default=None
         All items that can be ranked; by default the training items.
     repeats : {"sum", "mean", "max", "last"}, default=None
@@ -60,6 +68,8 @@ class RecommenderAdapter(Recommender):
         The fitted copy of the model.
     fallback_ : Recommender or None
         The fitted copy of the fallback.
+    classes_ : ndarray
+        The labels of a wrapped classifier.
     catalog_, users_, items_ : ndarray
         As in `Recommender`.
 
@@ -88,11 +98,16 @@ class RecommenderAdapter(Recommender):
         user_col: ColumnKey = None,
         item_col: ColumnKey = None,
         time_col: ColumnKey = None,
+        query_col: ColumnKey = None,
         catalog: Any = None,
         repeats: str | None = None,
     ) -> None:
         super().__init__(
-            user_col=user_col, item_col=item_col, time_col=time_col, catalog=catalog
+            user_col=user_col,
+            item_col=item_col,
+            time_col=time_col,
+            query_col=query_col,
+            catalog=catalog,
         )
         self.estimator = estimator
         self.interface = interface
@@ -147,6 +162,67 @@ class RecommenderAdapter(Recommender):
         super().set_params(estimator=estimator, **params)
         return self
 
+    @property
+    def _classifier(self) -> Any:
+        """The wrapped model if it is a classifier: the fitted copy, if there is one."""
+        model = getattr(self, "estimator_", self.estimator)
+        return (
+            model if isinstance(model, BaseEstimator) and is_classifier(model) else None
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # Searches stratify a classifier's y, which sampled negatives may do without.
+        is_ready = self.__sklearn_is_fitted__() or not self.n_negatives
+        if self._classifier is not None and is_ready:
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = get_tags(self._classifier).classifier_tags
+        return tags
+
+    @property
+    def classes_(self) -> Any:
+        """The labels of a wrapped classifier."""
+        return self.estimator_.classes_
+
+    @available_if(_wraps_classifier_with("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Any:
+        """Return a wrapped classifier's probability of each label.
+
+        Parameters
+        ----------
+        X : table
+            Has a user and an item column, and the `context`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Aligned with `classes_`.
+        """
+        rows = self._model_inputs(X)
+        return self.estimator_.predict_proba(rows)
+
+    @available_if(_wraps_classifier_with("decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Any:
+        """Return a wrapped classifier's decision function.
+
+        Parameters
+        ----------
+        X : table
+            Has a user and an item column, and the `context`.
+
+        Returns
+        -------
+        ndarray
+            As the classifier gives it.
+        """
+        rows = self._model_inputs(X)
+        return self.estimator_.decision_function(rows)
+
+    def _model_inputs(self, X: Any) -> Any:
+        model = self._get_fitted().model
+        assert isinstance(model, TableModel)
+        return model.inputs.of_table(Table(X, **self._layout.empty.keys))
+
     def _fit(self, data: TrainingData) -> Model:
         context = [] if self.context is None else self.context
         options = Options(
@@ -178,7 +254,7 @@ class RecommenderAdapter(Recommender):
         model = interface.fit(self.estimator_, data, options)
         if self.fallback is not None and isinstance(model, CodedModel):
             self.fallback_ = self._fit_fallback(data)
-            model.fallback = self.fallback_._subject().model
+            model.fallback = self.fallback_._get_fitted().model
         return model
 
     def _fit_fallback(self, data: TrainingData) -> Recommender:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import safe_sparse_dot
 
-from sklearn_receval._data.ids import factorize, locate
+from sklearn_receval._data.ids import Vocabulary, factorize
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
-from sklearn_receval._evaluation.model import Context, Given, Model
+from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._models.training import TrainingData
+from sklearn_receval._protocol.given import Revealed
 from sklearn_receval._ranking.scores import FunctionScores, RoutedScores, Scores
 from sklearn_receval._ranking.shared import SharedScores
 from sklearn_receval._utils.typing import Array, Floats, Ints
@@ -28,8 +29,8 @@ class CodedModel(Model):
 
     fallback: Model | None = None
 
-    def __init__(self, rows: Interactions) -> None:
-        self.users, self.items, self.mean = rows.users.ids, rows.items.ids, rows.mean
+    def __init__(self, log: Interactions) -> None:
+        self.users, self.items, self.mean = log.users, log.items, log.mean
 
     @abstractmethod
     def known_scores(self, users: Ints) -> Scores:
@@ -40,23 +41,23 @@ class CodedModel(Model):
         rows, distinct = factorize(users)
         return self.known_scores(distinct).pairs(rows, items)
 
-    def scores(self, users: Array, items: Array, context: Context) -> Scores:
-        """Route each user to the model or to the fallback."""
-        rows = locate(users, self.users, "user")
+    def scores(self, context: Context, items: Array) -> Scores:
+        """Route each query to the model or to the fallback."""
+        user_of_query, users = context.users
+        rows = self.users.find(users)
         # An unknown user's row is never asked for, so any code can stand in.
-        own = self.known_scores(rows.clip(0)).select(locate(items, self.items, "item"))
+        own = self.known_scores(rows.clip(0)).select(self.items.find(items))
+        own = own.for_queries(user_of_query)
         if (rows >= 0).all():
             return own
-        if self.fallback is None:
-            return RoutedScores(
-                rows >= 0, own, SharedScores(np.full(len(items), self.mean))
-            )
-        return RoutedScores(rows >= 0, own, self.fallback.scores(users, items, context))
+        others: Scores = SharedScores(np.full(len(items), self.mean))
+        if self.fallback is not None:
+            others = self.fallback.scores(context, items)
+        return RoutedScores(rows[user_of_query] >= 0, own, others)
 
     def predict(self, table: Table) -> Floats:
         """Predict each row."""
-        users = locate(table.users.ids, self.users, "user")[table.users.codes]
-        items = locate(table.items.ids, self.items, "item")[table.items.codes]
+        users, items = self.users.recode(table.users), self.items.recode(table.items)
         predictions = np.full(len(table), self.mean)
         if (known := (users >= 0) & (items >= 0)).any():
             predictions[known] = self.known_predictions(users[known], items[known])
@@ -76,24 +77,25 @@ class HistoryModel(CodedModel):
         self,
         data: TrainingData,
         score_history: Callable[[Any], Scores],
-        items: Array | None = None,
+        items: Vocabulary | None = None,
     ) -> None:
-        super().__init__(data.rows)
+        super().__init__(data.log)
         self.items = self.items if items is None else items
-        self.rows, self.repeats = data.rows, data.repeats
-        self.score_history = score_history
-        self.matrix = self.rows.matrix(self.repeats, self.items)
+        self.repeats, self.score_history = data.repeats, score_history
+        self.matrix = self.matrix_of(data.log)
+
+    def matrix_of(self, log: Interactions) -> Any:
+        """Return a row for each user of `log`; items without a column stay out."""
+        return log.matrix(log.pair_values(log.y, self.repeats), self.items)
 
     def known_scores(self, users: Ints) -> Scores:
         """Score the users' rows."""
         return self.score_history(self.matrix[users])
 
-    def fold_in(self, given: Given) -> Model:
-        """Add the rows to the matrix; items without a column stay out of it."""
-        folded = copy.copy(self)
-        folded.rows = self.rows + given.rows
-        folded.users = folded.rows.users.ids
-        folded.matrix = folded.rows.matrix(self.repeats, self.items)
+    def fold_in(self, revealed: Revealed) -> Model:
+        """Add the rows to the matrix."""
+        folded, history = copy.copy(self), revealed.history_with_y()
+        folded.users, folded.matrix = history.users, self.matrix_of(history)
         return folded
 
 

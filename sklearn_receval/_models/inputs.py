@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_receval._data.context import UserContext
+from sklearn_receval._data.context import GroupContext
 from sklearn_receval._data.features import Features
 from sklearn_receval._data.frames import Columns, Layout, column_like
-from sklearn_receval._data.ids import locate
+from sklearn_receval._data.ids import Coded, Vocabulary
 from sklearn_receval._data.table import Role, Table
 from sklearn_receval._evaluation.model import Context
 from sklearn_receval._utils.typing import Array, Ints
@@ -20,9 +20,9 @@ NO_ROWS: Ints = np.zeros(0, dtype=np.intp)
 
 
 class Sides(NamedTuple):
-    """Columns with one value per user, and columns with one per item."""
+    """Columns with one value per query, and columns with one per item."""
 
-    of_users: Columns
+    of_queries: Columns
     of_items: Columns
 
 
@@ -51,11 +51,17 @@ class ModelInputs:
                 f"The model would get the column {name!r} twice, from the ids, "
                 "context, user_features or item_features. Rename or drop one."
             )
-        self.latest = UserContext(table, self.context, self.time, latest=True)
+        codes, users = table.users
+        self.users = Vocabulary(users, "user")
+        self.latest = GroupContext(
+            table, codes, len(users), self.context, self.time, latest=True
+        )
 
-    def sides(self, users: Array, items: Array) -> Sides:
-        """Return the ids and features of some users and items."""
-        return Sides(self._side("user", users), self._side("item", items))
+    def sides(self, users: Coded, items: Array) -> Sides:
+        """Return the ids and features of some queries' users, and of some items."""
+        of_users = self._side("user", users.ids)
+        of_queries = {name: column[users.codes] for name, column in of_users.items()}
+        return Sides(of_queries, self._side("item", items))
 
     def _side(self, role: Role, ids: Array) -> Columns:
         columns = {self.layout.names[role]: self.layout.ids(role, ids)}
@@ -63,22 +69,25 @@ class ModelInputs:
             columns |= self.features[role].columns(ids)
         return {name: self.layout.adopt(column) for name, column in columns.items()}
 
-    def sides_in_context(self, users: Array, items: Array, context: Context) -> Sides:
-        """Return all that the model needs to score any of these users and items."""
-        sides = self.sides(users, items)
-        if context.items is not None and (own := self.own_context(context.items)):
-            sides.of_items.update(_per_item(own, context.items, items))
+    def sides_in_context(self, context: Context, items: Array) -> Sides:
+        """Return all that the model needs to score any of these queries and items."""
+        sides, table = self.sides(context.users, items), context.candidates
+        if table is not None and (own := self.own_context(table)):
+            sides.of_items.update(_per_item(own, table, items))
         rest = [name for name in self.context if name not in sides.of_items]
-        sides.of_users.update(self.user_context(users, rest, context))
+        sides.of_queries.update(self.query_context(context, rest))
         return sides
 
-    def user_context(self, users: Array, names: list[Any], context: Context) -> Columns:
-        """Return the context of users, from the test rows or else from training."""
+    def query_context(self, context: Context, names: list[Any]) -> Columns:
+        """Return each query's context, from its test rows or else from training."""
+        users, test = context.users, context.test
         if not names:
             return {}
-        if context.test is None:
-            return self.latest.of(users)
-        return UserContext(context.test, names, self.time).of(users)
+        if test is None:
+            return self.latest.of(self.users.recode(users), users)
+        n_queries = test.queries.size
+        values = GroupContext(test.table, test.query_codes, n_queries, names, self.time)
+        return values.of(np.arange(n_queries), users)
 
     def own_context(self, table: Table) -> Columns:
         """Return the context columns that a table has."""
@@ -88,9 +97,9 @@ class ModelInputs:
                 columns[name] = column_like(table, name)
         return columns
 
-    def build(self, sides: Sides, users: Ints, items: Ints, per_row: Columns) -> Any:
+    def build(self, sides: Sides, queries: Ints, items: Ints, per_row: Columns) -> Any:
         """Return the table of some pairs, given as positions in `sides`."""
-        columns = {name: column[users] for name, column in sides.of_users.items()}
+        columns = {name: column[queries] for name, column in sides.of_queries.items()}
         columns |= {name: column[items] for name, column in sides.of_items.items()}
         columns |= per_row
         return self.layout.build({name: columns[name] for name in self.names})
@@ -105,7 +114,7 @@ class ModelInputs:
         rows = np.append(np.arange(len(table)), extra[0])
         columns = {n: column_like(table, n) for n in self.context}
         return self.build(
-            self.sides(table.users.ids, table.items.ids),
+            self.sides(Context.of_users(table.users.ids).users, table.items.ids),
             table.users.codes[rows],
             np.append(table.items.codes, extra[1]),
             {name: column[rows] for name, column in columns.items()},
@@ -121,11 +130,11 @@ class OwnInputs(ModelInputs):
         if keys != (0, 1) and any(isinstance(key, Integral) for key in keys):
             self.names = table.names
 
-    def build(self, sides: Sides, users: Ints, items: Ints, per_row: Columns) -> Any:
+    def build(self, sides: Sides, queries: Ints, items: Ints, per_row: Columns) -> Any:
         """Return the table of some pairs; zeros hold the other columns' places."""
         others = set(self.names) - set(self.layout.names.values())
-        zeros: Columns = {name: np.zeros(len(users), np.uint8) for name in others}
-        return super().build(sides, users, items, zeros)
+        zeros: Columns = {name: np.zeros(len(queries), np.uint8) for name in others}
+        return super().build(sides, queries, items, zeros)
 
 
 def _per_item(columns: Columns, table: Table, items: Array) -> Columns:
@@ -135,5 +144,5 @@ def _per_item(columns: Columns, table: Table, items: Array) -> Columns:
             f"{list(columns)} is ambiguous. Keep one row per item."
         )
     codes, ids = table.items
-    rows = np.argsort(codes)[locate(items, ids, "item")]
+    rows = np.argsort(codes)[Vocabulary(ids, "item").find(items)]
     return {name: column[rows] for name, column in columns.items()}

@@ -1,5 +1,7 @@
 """The base class of all recommenders."""
 
+from contextlib import suppress
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -9,26 +11,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_receval._data.columns import read_weights, read_y
 from sklearn_receval._data.frames import Layout, read_id_list
-from sklearn_receval._data.ids import check_same_type, code_ids
+from sklearn_receval._data.ids import Vocabulary, code_ids
 from sklearn_receval._data.interactions import REPEATS, Interactions
-from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
-from sklearn_receval._evaluation.model import (
-    Context,
-    Model,
-    Subject,
-    check_predictions,
-)
-from sklearn_receval._evaluation.task import decide_exclude_seen
+from sklearn_receval._evaluation.fitted import Fitted, Training
+from sklearn_receval._evaluation.model import Context, Model, ask_predictions
 from sklearn_receval._models.inputs import OwnInputs
 from sklearn_receval._models.table_model import TableModel
 from sklearn_receval._models.training import TrainingData
+from sklearn_receval._protocol.queries import prepare_users
+from sklearn_receval._protocol.targets import decide_exclude_seen
 from sklearn_receval._ranking.kernels.block import NO_PAIRS
-from sklearn_receval._ranking.top import top_items
+from sklearn_receval._ranking.rank import top_lists
 from sklearn_receval._scorers import make_ranking_scorer
 from sklearn_receval._utils.checks import check_choice, check_flag, check_int
 from sklearn_receval._utils.groups import ranges
-from sklearn_receval._utils.typing import ColumnKey, Floats
+from sklearn_receval._utils.typing import Array, ColumnKey, Floats
 
 
 class Recommender(BaseEstimator):  # type: ignore[misc]
@@ -41,6 +39,9 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
     ----------
     user_col, item_col, time_col : str or int, default=None
         Names or positions of the columns; by default they are found by name.
+    query_col : str or int, default=None
+        The column of requests, impressions or baskets, which scorers then rank one by
+        one. For ``candidates="test"``, a name such as ``request_id`` is found.
     catalog : array-like or table, default=None
         All items that can be ranked; by default the training items.
 
@@ -70,6 +71,7 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
     user_col: ColumnKey = None
     item_col: ColumnKey = None
     time_col: ColumnKey = None
+    query_col: ColumnKey = None
     catalog: Any = None
     repeats: str | None = None
 
@@ -79,11 +81,13 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         user_col: ColumnKey = None,
         item_col: ColumnKey = None,
         time_col: ColumnKey = None,
+        query_col: ColumnKey = None,
         catalog: Any = None,
     ) -> None:
         self.user_col = user_col
         self.item_col = item_col
         self.time_col = time_col
+        self.query_col = query_col
         self.catalog = catalog
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -110,23 +114,22 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         keys = {name: getattr(self, name) for name in COLUMN_KEYWORDS}
         table = Table(X, **keys).check_not_empty()
         y = read_y(y, len(table))
-        rows = Interactions.of(table, y)
-        self.users_, self.items_ = rows.users.ids, rows.items.ids
-        self.catalog_ = self.items_
-        if self.catalog is not None:
-            listed = read_id_list(self.catalog, table, "item", "catalog")
-            self.catalog_ = code_ids(listed, "catalog").ids
-            if not len(listed):
-                raise ValueError("catalog has no items; leave it out, or list some.")
-            check_same_type(self.items_, self.catalog_, "item")
+        weights = read_weights(sample_weight, len(table))
+        log = _read_log(table, y)
+        catalog = (
+            log.items if self.catalog is None else _read_catalog(self.catalog, table)
+        )
+        catalog.check_type(log.items.ids)
+        self.users_, self.items_, self.catalog_ = (
+            log.users.ids,
+            log.items.ids,
+            catalog.ids,
+        )
         self._layout, self.n_features_in_ = Layout(table), len(table.names)
         if all(isinstance(name, str) for name in table.names):
             self.feature_names_in_ = np.array(table.names, dtype=object)
-        weights = read_weights(sample_weight, len(table))
-        model = self._fit(
-            TrainingData(table, rows, y, weights, self.catalog_, self.repeats)
-        )
-        self._fitted = Subject(model, self.catalog_, rows.history, rows, keys)
+        model = self._fit(TrainingData(table, log, y, weights, catalog, self.repeats))
+        self._fitted = Fitted(model, Training(log, catalog, self._layout.empty))
         return self
 
     def _fit(self, data: TrainingData) -> Model:
@@ -138,7 +141,7 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
             )
         return TableModel(self, OwnInputs(data.table))
 
-    def _subject(self) -> Subject:
+    def _get_fitted(self) -> Fitted:
         check_is_fitted(self)
         return self._fitted
 
@@ -163,13 +166,13 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         ndarray of shape (n_rows,)
             The scores; the training mean of `y` where the model has none.
         """
-        subject = self._subject()
-        table = Table(X, name="X", **subject.keys)
+        model = self._get_fitted().model
+        table = Table(X, name="X", **self._layout.empty.keys)
         if not len(table):
             return np.zeros(0)
         self._layout.check("user", table.users.ids)
         self._layout.check("item", table.items.ids)
-        return check_predictions(subject.model.predict(table), table).astype(np.float64)
+        return ask_predictions(model, table).astype(np.float64)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the nDCG@10 on test rows, under the default protocol.
@@ -181,12 +184,12 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         y : array-like of shape (n_rows,), default=None
             Their ratings or strengths.
         sample_weight : array-like of shape (n_rows,), default=None
-            A user weighs the mean of their rows.
+            A query weighs the mean of its rows.
 
         Returns
         -------
         float
-            The mean over the users who have a target.
+            The mean over the queries that have a target.
         """
         return make_ranking_scorer("ndcg@10")(self, X, y, sample_weight)
 
@@ -211,22 +214,21 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
             Of the type that was fitted, with the columns user, item, ``rank`` (from 1)
             and ``score``. Tied items come in a fixed random order.
         """
-        subject, layout, catalog = self._subject(), self._layout, self.catalog_
-        assert subject.rows is not None
+        fitted, layout = self._get_fitted(), self._layout
+        model, training = fitted.model, fitted.training
         k = check_int("k", k, low=1)
         if exclude_seen is not None:
             check_flag("exclude_seen", exclude_seen)
         repeats = "the training rows repeat a (user, item) pair"
-        exclude = decide_exclude_seen(exclude_seen, subject.rows.repeat_share, repeats)
+        exclude = decide_exclude_seen(exclude_seen, training.log.repeat_share, repeats)
         users = [users] if isinstance(users, str | Integral) else users
         asked = code_ids(read_id_list(users, layout.empty, "user", "users"), "users")
         ids = asked.ids[asked.order_of_appearance()]
-        seen = subject.rows.history.of(ids, catalog)
-        excluded = seen if exclude else ItemSets.empty(*seen.shape)
         rows, items, values = NO_PAIRS
         if len(ids):
-            scores = subject.model.scores(ids, catalog, Context())
-            rows, items, values = top_items(scores, excluded, k, ids, catalog)
+            queries = prepare_users(ids, training.catalog, training.log, exclude)
+            scores = model.scores(Context.of_users(ids), self.catalog_)
+            rows, items, values = top_lists(queries, scores, k)
         names = layout.names
         if taken := {"rank", "score"}.intersection(names.values()):
             raise ValueError(
@@ -235,8 +237,31 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
             )
         columns = {
             names["user"]: layout.ids("user", ids if len(ids) else self.users_)[rows],
-            names["item"]: layout.ids("item", catalog)[items],
+            names["item"]: layout.ids("item", self.catalog_)[items],
             "rank": ranges(1, np.bincount(rows)),
             "score": values.astype(np.float64),
         }
         return layout.build(columns, exact=True)
+
+
+def _read_log(table: Table, y: Array | None) -> Interactions:
+    """Code the training rows, with a copy of `y` and without the caller's table."""
+    read = partial(
+        Interactions.read,
+        table,
+        None if y is None else y.astype(np.float64),
+        keep_table=False,
+    )
+    if table.keys["query_col"] is not None:
+        return read(query_col=table.find("query"))
+    # A column that was not asked for, such as request ids with gaps, is no error.
+    with suppress(ValueError):
+        return read(query_col=table.find("query"))
+    return read()
+
+
+def _read_catalog(catalog: Any, table: Table) -> Vocabulary:
+    listed = read_id_list(catalog, table, "item", "catalog")
+    if not len(listed):
+        raise ValueError("catalog has no items; leave it out, or list some.")
+    return Vocabulary(code_ids(listed, "catalog").ids, "item")

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._data.frames import Columns, column_like
+from sklearn_receval._data.queries import QueryRows
 from sklearn_receval._data.table import Table
-from sklearn_receval._evaluation.model import Context, Given, Model, cannot_fold_in
+from sklearn_receval._evaluation.model import Context, Model, cannot_fold_in
 from sklearn_receval._evaluation.predictions import predict_scores
 from sklearn_receval._models.inputs import ModelInputs, Sides
+from sklearn_receval._protocol.given import Revealed
 from sklearn_receval._ranking.factors import read_factors
+from sklearn_receval._ranking.listed import ListedScores
 from sklearn_receval._ranking.scores import (
     MODEL_PAIRS,
     FunctionScores,
@@ -28,19 +31,26 @@ class TableModel(Model):
     def __init__(self, estimator: Any, inputs: ModelInputs) -> None:
         self.estimator, self.inputs = estimator, inputs
 
-    def scores(self, users: Array, items: Array, context: Context) -> Scores:
+    def scores(self, context: Context, items: Array) -> Scores:
         """Use the fastest method that the estimator has."""
+        user_of_query, users = context.users
         self.inputs.layout.check("user", users)
         self.inputs.layout.check("item", items)
         # The shortcuts take only ids, so they can't serve a model that reads context.
-        if not self.inputs.context:
-            if callable(getattr(self.estimator, "factors", None)):
-                return self._factors(users, items)
-            if hasattr(self.estimator, "score_items"):
-                score = partial(self._score_items, users, items)
-                return FunctionScores(score, len(items))
-        sides = self.inputs.sides_in_context(users, items, context)
-        return PairScores(partial(self._predict, sides), len(items))
+        if self.inputs.context:
+            sides = self.inputs.sides_in_context(context, items)
+            return PairScores(partial(self._predict, sides), len(items))
+        scores: Scores
+        if callable(getattr(self.estimator, "factors", None)):
+            scores = self._factors(users, items)
+        elif hasattr(self.estimator, "score_items"):
+            scores = FunctionScores(
+                partial(self._score_items, users, items), len(items)
+            )
+        else:
+            sides = self.inputs.sides(Context.of_users(users).users, items)
+            scores = PairScores(partial(self._predict, sides), len(items))
+        return scores.for_queries(user_of_query)
 
     def _factors(self, users: Array, items: Array) -> Scores:
         factors = self.estimator.factors(users.copy(), items.copy())
@@ -61,35 +71,49 @@ class TableModel(Model):
         return self.estimator.score_items(users[rows], items.copy())
 
     def _predict(
-        self, sides: Sides, users: Ints, items: Ints, per_row: Columns | None = None
+        self, sides: Sides, queries: Ints, items: Ints, per_row: Columns | None = None
     ) -> Array:
-        X = self.inputs.build(sides, users, items, per_row or {})
-        return predict_scores(self.estimator, X, len(users))
+        X = self.inputs.build(sides, queries, items, per_row or {})
+        return predict_scores(self.estimator, X, len(queries))
 
-    def score_rows(self, table: Table, context: Context) -> Array:
-        """Predict the rows; context that they lack comes from the user's test rows."""
-        own = self.inputs.own_context(table)
-        sides = self.inputs.sides(table.users.ids, table.items.ids)
+    def score_rows(
+        self, context: Context, rows: QueryRows, items: Array
+    ) -> ListedScores:
+        """Predict the rows; context that they lack comes from the query's test rows."""
+        assert context.candidates is not None
+        own = self.inputs.own_context(context.candidates)
+        sides = self.inputs.sides(context.users, items)
         lacking = [name for name in self.inputs.context if name not in own]
-        if lacking and context.test is None:
-            column_like(table, lacking[0])  # which raises
-        sides.of_users.update(
-            self.inputs.user_context(table.users.ids, lacking, context)
-        )
+        sides.of_queries.update(self.inputs.query_context(context, lacking))
+        predict = partial(self._predict_rows, sides, own, rows.items)
+        return ListedScores(rows, predict, thread_safe=False)
+
+    def predict(self, table: Table) -> Array:
+        """Predict rows that bring all their context."""
+        own = {name: column_like(table, name) for name in self.inputs.context}
+        users, items = table.users, table.items
+        sides = self.inputs.sides(Context.of_users(users.ids).users, items.ids)
+        rows = np.arange(len(table))
+        return self._predict_rows(sides, own, items.codes, users.codes, rows)
+
+    def _predict_rows(
+        self, sides: Sides, own: Columns, items: Ints, queries: Ints, rows: Ints
+    ) -> Array:
+        """Predict some rows of a table, of which `own` and `items` are columns."""
         parts = []
-        for block in blocks(len(table), MODEL_PAIRS):
-            rows = np.arange(block.start, block.stop)
-            per_row = {name: column[rows] for name, column in own.items()}
-            users, items = table.users.codes[rows], table.items.codes[rows]
-            parts.append(self._predict(sides, users, items, per_row))
+        for block in blocks(len(rows), MODEL_PAIRS):
+            per_row = {name: column[rows[block]] for name, column in own.items()}
+            parts.append(
+                self._predict(sides, queries[block], items[rows[block]], per_row)
+            )
         return np.concatenate(parts)
 
-    def fold_in(self, given: Given) -> Model:
+    def fold_in(self, revealed: Revealed) -> Model:
         """Let a copy of the estimator learn the rows."""
         if not hasattr(self.estimator, "fold_in"):
             raise cannot_fold_in()
-        X = self.inputs.of_table(given.table)
-        y = None if given.y is None else given.y.copy()
+        X = self.inputs.of_table(revealed.rows.table)
+        y = None if revealed.rows.y is None else revealed.rows.y.copy()
         # A copy, as a model that folds in in place would carry test rows onwards.
         folded = copy.deepcopy(self.estimator).fold_in(X, y)
         if not hasattr(folded, "predict"):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
 from sklearn_receval._utils.typing import Array, Floats
@@ -14,18 +15,18 @@ class TrainingData:
 
     Attributes
     ----------
-    rows : the coded users and items, and `y` as floats.
+    log : the coded users and items, and `y` as floats.
     y : in its own dtype; it may be the caller's memory.
-    catalog : the sorted ids of all rankable items.
+    catalog : all items that can be ranked.
     """
 
     table: Table
-    rows: Interactions
+    log: Interactions
     y: Array | None
     sample_weight: Floats | None
-    catalog: Array
+    catalog: Vocabulary
     repeats: str | None
 
     def matrix(self) -> Any:
         """Return a new `csr_matrix` of the training users and items."""
-        return self.rows.matrix(self.repeats)
+        return self.log.matrix(self.log.pair_values(self.log.y, self.repeats))

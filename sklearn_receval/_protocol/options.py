@@ -1,5 +1,6 @@
-"""The keywords that every scorer and evaluate function takes."""
+"""The options that every scorer and evaluate function takes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -11,12 +12,13 @@ from sklearn_receval._utils.checks import (
     check_real,
     suggest,
 )
+from sklearn_receval._utils.errors import Parameter, ParameterError
 from sklearn_receval._utils.parallel import check_n_jobs
 from sklearn_receval._utils.typing import ColumnKey
 
 
 class EvaluationWarning(UserWarning):
-    """The figures are right, but mostly reflect users or items that no model knows.
+    """The values are right, but mostly reflect users or items that no model knows.
 
     Examples
     --------
@@ -32,7 +34,8 @@ class OnePlusRandom:
     """Rank each target on its own, against sampled negatives.
 
     Negatives are drawn without replacement from the catalogue's items that are in
-    neither the user's history nor their test rows, and are the same for every model.
+    neither the user's history nor their test rows. They follow from the seed and the
+    ids of the query and the target, so every model and every partition gets the same.
     Sampled metrics can order models differently from those on the whole catalogue.
 
     Parameters
@@ -89,9 +92,10 @@ class Protocol:
     user_col: ColumnKey = None
     item_col: ColumnKey = None
     time_col: ColumnKey = None
+    query_col: ColumnKey = None
 
     @classmethod
-    def read(cls, keywords: dict[str, Any]) -> "Protocol":
+    def read(cls, keywords: Mapping[str, Any]) -> "Protocol":
         """Check the keywords of a call."""
         for name in keywords:
             if name not in KEYWORDS:
@@ -118,26 +122,28 @@ class Protocol:
             raise ValueError("candidates got the class; write OnePlusRandom().")
         if self.ranks_test_rows and self.exclude_seen:
             raise ValueError(
-                'candidates="test" ranks all of a user\'s test rows, so exclude_seen='
+                'candidates="test" ranks all of a query\'s test rows, so exclude_seen='
                 "True can't apply. Leave it out."
             )
 
     @property
     def ranks_test_rows(self) -> bool:
-        """Whether the candidates are the users' own test rows."""
+        """Whether the candidates are each query's own test rows."""
         return isinstance(self.candidates, str) and self.candidates == "test"
 
     @property
-    def keys(self) -> dict[str, ColumnKey]:
+    def columns(self) -> dict[str, Any]:
         """The column keywords that were given."""
         keys = {name: getattr(self, name) for name in COLUMN_KEYWORDS}
         return {name: key for name, key in keys.items() if key is not None}
 
-    def refuse(self, names: tuple[str, ...], subject: str) -> None:
-        """Raise if any of these keywords, which can't apply to `subject`, was given."""
+    def refuse(self, names: tuple[str, ...], what: str) -> None:
+        """Raise if any of these keywords, which can't apply to `what`, was given."""
         for name in names:
             if getattr(self, name) is not None:
-                raise ValueError(f"{name}= can't apply to {subject}. Leave it out.")
+                raise ParameterError(
+                    Parameter(name, ...), f" can't apply to {what}. Leave it out."
+                )
 
 
 KEYWORDS = [field.name for field in fields(Protocol)]

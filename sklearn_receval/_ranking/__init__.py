@@ -1,1 +1,1 @@
-"""From scores to Placements and top-k lists, one module per form of the scores."""
+"""From scores to placements and top-k lists."""

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._data.ids import factorize
-from sklearn_receval._ranking.kernels.block import Pairs, Query, Ranked
+from sklearn_receval._ranking.kernels.block import Block, Pairs, Ranks
 from sklearn_receval._ranking.kernels.dense import (
     is_shallow,
     mask_excluded,
@@ -109,55 +109,55 @@ class FactorScores(Scores):
         scores[self.last[items]] = -np.inf
         return scores
 
-    def rank(self, query: Query) -> Ranked:
-        """Answer `query` in the fastest way that is exact."""
-        if not query.list_size or self._is_shallow(query.depth):
-            k = max(query.depth, query.list_size)
+    def rank(self, block: Block) -> Ranks:
+        """Rank the queries of `block` in the fastest way that is exact."""
+        if not block.list_size or self._is_shallow(block.depth):
+            k = max(block.depth, block.list_size)
             size = BLOCK_USERS * 128 // max(128, k if self._is_shallow(k) else 0)
-            return query.in_blocks(size or 1, self._rank_block)
-        lists = self.rank(replace(query, depth=0)).lists
-        return self.rank(replace(query, list_size=0))._replace(lists=lists)
+            return block.in_parts(size or 1, self._rank_block)
+        lists = self.rank(replace(block, depth=0)).lists
+        return self.rank(replace(block, list_size=0))._replace(lists=lists)
 
     def _is_shallow(self, depth: int) -> bool:
         return is_shallow(depth, self.n_items)
 
-    def _rank_block(self, query: Query) -> Ranked:
-        users = self._user_vectors(query.rows)
+    def _rank_block(self, block: Block) -> Ranks:
+        users = self._user_vectors(block.rows)
         bound = float(norms(users).max()) * self._tiles.max_norm
         # BLAS could overflow, and must not hide a NaN.
         if not bound < float(np.finfo(self.dtype).max) / 4 or self.last.all():
-            return super().rank(query)
+            return super().rank(block)
         blank = np.asarray(~users[:, : self.users.shape[1]].any(axis=1))
-        ranked = query.only(blank, self._bias_alone.rank)
-        if self._is_shallow(max(query.depth, query.list_size)):
-            return query.only(~blank, self._rank_top, ranked)
-        rest = super().rank if query.list_size or self._whole else self._rank_deep
-        return query.only(~blank, rest, ranked)
+        ranks = block.only(blank, self._bias_alone.rank)
+        if self._is_shallow(max(block.depth, block.list_size)):
+            return block.only(~blank, self._rank_top, ranks)
+        rest = super().rank if block.list_size or self._whole else self._rank_deep
+        return block.only(~blank, rest, ranks)
 
-    def _rank_top(self, query: Query) -> Ranked:
+    def _rank_top(self, block: Block) -> Ranks:
         """Rank only the items that the early exits leave."""
-        users = self._user_vectors(query.rows)
-        rows, items, crowded = TileSearch(users, self._tiles, query).run()
+        users = self._user_vectors(block.rows)
+        rows, items, crowded = TileSearch(users, self._tiles, block).run()
         order = stable_order(rows)
         rows, items = rows[order], items[order]
         scores = dot_pairs(users, self.vectors, rows, items, float)
-        ranked = rank_pairs(Pairs(rows, items, scores), query)
-        return query.only(crowded, super().rank, ranked)
+        ranks = rank_pairs(Pairs(rows, items, scores), block)
+        return block.only(crowded, super().rank, ranks)
 
-    def _rank_deep(self, query: Query) -> Ranked:
+    def _rank_deep(self, block: Block) -> Ranks:
         """Rank the full product, then again the users with a near-tie at a target."""
 
-        def estimate(block: Query) -> Ranked:
-            users = self._user_vectors(block.rows).astype(np.float64)
+        def estimate(part: Block) -> Ranks:
+            users = self._user_vectors(part.rows).astype(np.float64)
             scores = users @ self._precise.T
             scores[:, self.last] = -np.inf
             bound = norms(users) * self._tiles.max_norm
             margin = rounding_margin(bound, users.shape[1], users.dtype)
-            return rank_by_sorting(mask_excluded(scores, block), block, margin)
+            return rank_by_sorting(mask_excluded(scores, part), part, margin)
 
-        ranked = query.in_blocks(self.block_rows, estimate)
-        near = (ranked.tied > 0) & ~self.last[query.targets.items]
-        return query.only(query.targets.total(near) > 0, super().rank, ranked)
+        ranks = block.in_parts(self.block_rows, estimate)
+        near = (ranks.tied > 0) & ~self.last[block.targets.items]
+        return block.only(block.targets.total(near) > 0, super().rank, ranks)
 
 
 def _small_integers(vectors: Floats) -> bool:

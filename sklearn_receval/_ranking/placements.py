@@ -1,4 +1,4 @@
-"""Where each target stands in its user's ranking."""
+"""Where each target stands in its query's ranking."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,15 +12,16 @@ from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Placements:
-    """Where each target stands in the ranking of its user's candidates.
+    """Where each target stands in the ranking of its query's candidates.
 
     A target's rank is equally likely to be any of ``above + 1`` to
-    ``above + tied + 1``. Targets are grouped by ascending user.
+    ``above + tied + 1``. Targets are grouped by ascending query. A query is a user,
+    unless `query_col` makes several of each.
 
     Attributes
     ----------
     user : ndarray of shape (n_targets,)
-        The target's user, from 0 to ``n_users - 1``.
+        The number of the target's query, from 0 to ``n_users - 1``.
     value : ndarray of shape (n_targets,)
         Its `y`, or 1 for implicit feedback.
     above : ndarray of shape (n_targets,)
@@ -29,7 +30,7 @@ class Placements:
     tied : ndarray of shape (n_targets,)
         How many other candidates score the same.
     n_candidates : ndarray of shape (n_users,)
-        How many candidates each user has.
+        How many candidates each query has.
 
     Examples
     --------
@@ -69,7 +70,7 @@ class Placements:
 
     @classmethod
     def stack(cls, parts: Sequence["Placements"]) -> "Placements":
-        """Put the users of several parts one after the other."""
+        """Put the queries of several parts one after the other."""
         starts = bounds_of(np.array([part.n_users for part in parts]))
         columns = (
             (part.user + start, part.value, part.above, part.tied, part.n_candidates)
@@ -79,12 +80,12 @@ class Placements:
 
     @property
     def n_users(self) -> int:
-        """The number of users, whether or not they have a target."""
+        """The number of queries, whether or not they have a target."""
         return len(self.n_candidates)
 
     @cached_property
     def n_targets(self) -> Ints:
-        """How many targets each user has."""
+        """How many targets each query has."""
         return np.diff(np.searchsorted(self.user, np.arange(self.n_users + 1)))
 
     def take(self, targets: Bools | Ints) -> "Placements":
@@ -99,7 +100,7 @@ class Placements:
 
     @cached_property
     def placed(self) -> "Placements":
-        """The targets that have a rank, each user's best first."""
+        """The targets that have a rank, each query's best first."""
         placed = np.flatnonzero(self.above < np.inf)
         above = self.above[placed].astype(np.int64)
         ranks = self.user[placed] * (above.max(initial=0) + 1) + above
@@ -108,7 +109,7 @@ class Placements:
 
     @cached_property
     def rival_targets(self) -> tuple[Ints, Ints]:
-        """For each of `placed`: the user's other targets above it, and tied with it."""
+        """For each of `placed`: how many other targets are above it, and tied."""
         placed = self.placed
         ties = run_bounds(placed.user, placed.above)
         sizes = np.diff(ties)
@@ -147,14 +148,14 @@ class Placements:
         return expected
 
     def sum(self, values: Array) -> Floats:
-        """Add up one value per target into one per user."""
+        """Add up one value per target into one per query."""
         return np.bincount(self.user, values, self.n_users).astype(np.float64)
 
     def hits(self, k: int | Ints | None = None) -> Floats:
-        """Return each user's expected number of targets in the top `k`."""
+        """Return each query's expected number of targets in the top `k`."""
         return self.placed.sum(self.placed.expect(np.ones_like, k))
 
     @cached_property
     def best_values(self) -> Floats:
-        """The targets' values, each user's largest first."""
+        """The targets' values, each query's largest first."""
         return self.value[order_within(self.user, -self.value)]

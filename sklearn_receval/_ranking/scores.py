@@ -1,7 +1,8 @@
-"""Sources of users x items scores, which are never held all at once."""
+"""Sources of queries x items scores, which are never held all at once."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_receval._data.matrices import check_matrix
-from sklearn_receval._ranking.kernels.block import Query, Ranked
+from sklearn_receval._ranking.kernels.block import Block, NaNScoreError, Ranks
 from sklearn_receval._ranking.kernels.dense import (
     is_shallow,
     mask_excluded,
@@ -23,7 +24,7 @@ from sklearn_receval._utils.devices import (
     send,
     to_host,
 )
-from sklearn_receval._utils.groups import blocks, run_bounds, stable_order
+from sklearn_receval._utils.groups import blocks, run_bounds, stable_order, starts_run
 from sklearn_receval._utils.typing import Array, Bools, Ints
 
 CACHED_CELLS = 2**20
@@ -34,7 +35,7 @@ MODEL_PAIRS = 2**18
 
 
 class Scores(ABC):
-    """The score of each item (column) for each user (row).
+    """The score of each item (column) for each query (row).
 
     A source gives blocks of rows; it overrides the rest where it knows a faster way.
     """
@@ -54,23 +55,30 @@ class Scores(ABC):
         """How many rows to ask for at a time."""
         return max(1, self.block_cells // max(1, self.n_items))
 
-    def rank(self, query: Query) -> Ranked:
-        """Answer `query`."""
-        k = max(query.depth, query.list_size)
+    def rank(self, block: Block) -> Ranks:
+        """Rank the queries of `block`."""
+        k = max(block.depth, block.list_size)
         if not is_shallow(k, self.n_items):
-            return query.in_blocks(self.block_rows, self._rank_by_sorting)
-        rows = self._rows_to_scan(query)
+            return block.in_parts(self.block_rows, self._rank_by_sorting)
+        rows = self._rows_to_scan(block)
         rank = partial(rank_top, self._masked, block_rows=rows)
-        return query.in_blocks(max(rows, TOP_CELLS // k), rank)
+        return block.in_parts(max(rows, TOP_CELLS // k), rank)
 
-    def _rows_to_scan(self, query: Query) -> int:
+    def _rows_to_scan(self, block: Block) -> int:
         return self.block_rows
 
-    def _rank_by_sorting(self, query: Query) -> Ranked:
-        return rank_by_sorting(self._masked(query), query)
+    def _rank_by_sorting(self, block: Block) -> Ranks:
+        return rank_by_sorting(self._masked(block), block)
 
-    def _masked(self, query: Query) -> Any:
-        return mask_excluded(self.dense(query.rows), query)
+    def _masked(self, block: Block) -> Any:
+        if (is_new := starts_run(block.rows)).all():
+            return mask_excluded(self.dense(block.rows), block)
+        # The queries of one user share a row, which is computed once.
+        scores = self.dense(block.rows[is_new])
+        repeated = namespace(scores).take(
+            scores, send(is_new.cumsum() - 1, scores), axis=0
+        )
+        return mask_excluded(repeated, block)
 
     def pairs(self, rows: Ints, items: Ints) -> Array:
         """Return the score of each (row, item)."""
@@ -96,6 +104,12 @@ class Scores(ABC):
     def _select(self, items: Ints) -> "Scores":
         return _SelectedScores(self, items)
 
+    def for_queries(self, rows: Ints) -> "Scores":
+        """Return scores in which query `q` has row ``rows[q]``, as its user's do."""
+        if np.array_equal(rows, np.arange(len(rows))):
+            return self
+        return _RepeatedScores(self, rows)
+
 
 class MatrixScores(Scores):
     """Scores that the user holds in one array, sparse matrix or tensor."""
@@ -116,16 +130,16 @@ class MatrixScores(Scores):
         """Copy the rows."""
         return as_array(self.matrix[rows])
 
-    def _rows_to_scan(self, query: Query) -> int:
+    def _rows_to_scan(self, block: Block) -> int:
         # Without a copy, a block need not fit in the cache.
-        copied = query.excluded.size or on_accelerator(self.matrix)
+        copied = block.excluded.size or on_accelerator(self.matrix)
         return self.block_rows * (1 if copied else 4)
 
-    def _masked(self, query: Query) -> Any:
-        first, last = query.rows[[0, -1]]
-        if query.excluded.size or last - first >= len(query):
-            return super()._masked(query)
-        return mask_excluded(as_array(self.matrix[first : last + 1]), query)  # no copy
+    def _masked(self, block: Block) -> Any:
+        first, last = block.rows[[0, -1]]
+        if block.excluded.size or last - first >= len(block):
+            return super()._masked(block)
+        return mask_excluded(as_array(self.matrix[first : last + 1]), block)  # no copy
 
     def pairs(self, rows: Ints, items: Ints) -> Array:
         """Read the cells."""
@@ -201,13 +215,13 @@ class RoutedScores(Scores):
         self.n_items = first.n_items
         self.thread_safe = first.thread_safe and second.thread_safe
 
-    def rank(self, query: Query) -> Ranked:
-        """Let each source rank its users."""
-        marks = self.marks[query.rows]
-        return query.only(marks, self.first.rank, query.only(~marks, self.second.rank))
+    def rank(self, block: Block) -> Ranks:
+        """Let each source rank its queries."""
+        marks = self.marks[block.rows]
+        return block.only(marks, self.first.rank, block.only(~marks, self.second.rank))
 
     def pairs(self, rows: Ints, items: Ints) -> Array:
-        """Let each source score its users."""
+        """Let each source score its queries."""
         scores, marks = np.empty(len(rows)), self.marks[rows]
         for source, own in ((self.first, marks), (self.second, ~marks)):
             if own.any():
@@ -242,10 +256,33 @@ class _SelectedScores(Scores):
         return _known_pairs(self.source.pairs, rows, self.items[items])
 
 
+class _RepeatedScores(Scores):
+    """Rows of another source, in ascending order and each any number of times."""
+
+    def __init__(self, source: Scores, rows: Ints) -> None:
+        self.source, self.rows, self.n_items = source, rows, source.n_items
+        self.thread_safe, self.block_cells = source.thread_safe, source.block_cells
+
+    def dense(self, rows: Ints) -> Any:
+        return self.source.dense(self.rows[rows])
+
+    def pairs(self, rows: Ints, items: Ints) -> Array:
+        return self.source.pairs(self.rows[rows], items)
+
+    def rank(self, block: Block) -> Ranks:
+        try:
+            return self.source.rank(replace(block, rows=self.rows[block.rows]))
+        except NaNScoreError as error:
+            row, item = error.args
+            raise NaNScoreError(np.searchsorted(self.rows, row), item) from None
+
+
 def _known_pairs(
     score: Callable[[Ints, Ints], Array], rows: Ints, items: Ints
 ) -> Array:
     """Score the pairs, with -inf for item -1."""
-    scores, known = np.full(len(rows), -np.inf), items >= 0
+    if (known := items >= 0).all():
+        return score(rows, items)
+    scores = np.full(len(rows), -np.inf)
     scores[known] = score(rows[known], items[known])
     return scores

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from sklearn_receval._data.sets import ItemSets
-from sklearn_receval._ranking.kernels.block import NO_PAIRS, Pairs, Query, Ranked
+from sklearn_receval._ranking.kernels.block import NO_PAIRS, Block, Pairs, Ranks
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.groups import bounds_of, ranges
 from sklearn_receval._utils.typing import Array, Floats, Ints
@@ -39,26 +39,26 @@ class SharedScores(Scores):
         )
         return level, bounds_of(sizes)
 
-    def rank(self, query: Query) -> Ranked:
+    def rank(self, block: Block) -> Ranks:
         """Take each user's excluded items out of the common ranking."""
-        targets, excluded = query.targets, query.excluded
+        targets, excluded = block.targets, block.excluded
         levels, bounds = self._levels
         level = levels[targets.items]
         best_case = bounds[level] - excluded.sizes[targets.rows]
-        near = np.flatnonzero(best_case < query.depth)
+        near = np.flatnonzero(best_case < block.depth)
         level, rows = level[near], targets.rows[near]
         gone = np.sort(excluded.rows * len(bounds) + levels[excluded.items])
         keys = rows * len(bounds) + level
         first, last = np.searchsorted(gone, keys), np.searchsorted(gone, keys + 1)
-        above, tied, _ = Ranked.nowhere(targets.size)
+        above, tied, _ = Ranks.nowhere(targets.size)
         above[near] = bounds[level] - (first - excluded.bounds[rows])
         tied[near] = bounds[level + 1] - bounds[level] - (last - first) - 1
-        return Ranked(above, tied, self._lists(query) if query.list_size else NO_PAIRS)
+        return Ranks(above, tied, self._lists(block) if block.list_size else NO_PAIRS)
 
-    def _lists(self, query: Query) -> Pairs:
+    def _lists(self, block: Block) -> Pairs:
         """Take each user's excluded items out of a long enough start of the ranking."""
-        order, excluded = np.lexsort((-query.priority, -self.scores)), query.excluded
-        k = min(query.list_size, self.n_items)
+        order, excluded = np.lexsort((-block.priority, -self.scores)), block.excluded
+        k = min(block.list_size, self.n_items)
         sizes = np.minimum(k + excluded.sizes, self.n_items)
         places = np.argsort(order)[excluded.items]
         cells = bounds_of(sizes)[excluded.rows] + places
@@ -66,6 +66,6 @@ class SharedScores(Scores):
         kept[cells[places < sizes[excluded.rows]]] = False
         left = ItemSets(bounds_of(sizes), ranges(0, sizes), self.n_items).keep(kept)
         lengths = left.sizes.clip(max=k)
-        users = np.repeat(query.rows, lengths)
+        queries = np.repeat(np.arange(len(block)), lengths)
         items = order[left.items[ranges(left.bounds[:-1], lengths)]]
-        return Pairs(users, items, self.pairs(users, items))
+        return Pairs(queries, items, self.pairs(block.rows[queries], items))

@@ -3,15 +3,16 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 
+from sklearn_receval._protocol.keywords import Keywords, show_keywords
 from sklearn_receval._protocol.options import KEYWORDS, Protocol
 from sklearn_receval._scorers.scorer import Scorer, ScorerGroup
 from sklearn_receval._utils.checks import check_flag
 from sklearn_receval.metrics._registry import REGISTRY, Metric, Reads, metric_of
-from sklearn_receval.metrics._rows import PerUser, Rows
+from sklearn_receval.metrics._rows import Rows
 from sklearn_receval.metrics._spec import (
     Spec,
     make_spec,
@@ -21,16 +22,25 @@ from sklearn_receval.metrics._spec import (
 )
 
 
+@overload
+def make_ranking_scorer(
+    metric: str, *, greater_is_better: bool | None = None, **protocol: Unpack[Keywords]
+) -> Scorer: ...
+@overload
+def make_ranking_scorer(
+    metric: Any, *, greater_is_better: bool | None = None, **keywords: Any
+) -> Scorer: ...
+@show_keywords
 def make_ranking_scorer(
     metric: Any, *, greater_is_better: bool | None = None, **keywords: Any
 ) -> Scorer:
-    """Make a scorer that ranks the candidates of each test user.
+    """Make a scorer that ranks the candidates of each query.
 
     Parameters
     ----------
     metric : str or callable
         A spec such as ``"ndcg@10"``, a function of `metrics`, or any
-        ``f(y_true, y_score)`` of one user's candidates. There, `y_true` is 0 but for
+        ``f(y_true, y_score)`` of one query's candidates. There, `y_true` is 0 but for
         the targets, and targets that are no candidates come last.
     greater_is_better : bool, default=None
         For a function of your own, False if the scorer is to negate it.
@@ -50,12 +60,21 @@ def make_ranking_scorer(
     >>> make_ranking_scorer("mrr@10")(model, [(1, "c")])
     0.5
     """
-    spec = _read_metric(metric, "slates", greater_is_better, keywords)
+    spec = _read_metric(metric, "scores", greater_is_better, keywords)
     if spec.metric.reads == "rows":
         raise ValueError(f"{spec.key} is not a ranking metric; use make_rating_scorer.")
     return Scorer(spec, ScorerGroup([spec], Protocol.read(keywords)))
 
 
+@overload
+def make_rating_scorer(
+    metric: str, *, greater_is_better: bool | None = None, **protocol: Unpack[Keywords]
+) -> Scorer: ...
+@overload
+def make_rating_scorer(
+    metric: Any, *, greater_is_better: bool | None = None, **keywords: Any
+) -> Scorer: ...
+@show_keywords
 def make_rating_scorer(
     metric: Any, *, greater_is_better: bool | None = None, **keywords: Any
 ) -> Scorer:
@@ -95,7 +114,10 @@ def make_rating_scorer(
     return Scorer(spec, ScorerGroup([spec], protocol), weighted=weighted)
 
 
-def make_scorers(metrics: Iterable[Any], **protocol: Any) -> dict[str, Scorer]:
+@show_keywords
+def make_scorers(
+    metrics: Iterable[Any], **protocol: Unpack[Keywords]
+) -> dict[str, Scorer]:
     """Make scorers that share one ranking pass per fold.
 
     Parameters
@@ -150,10 +172,12 @@ def _read_metric(
         }
         inspect.signature(metric).bind(None, None, **options)
         plain = _Plain(metric, options, reads, greater_is_better in (None, True))
-        return Spec(plain._metric.name, plain)
+        return Spec(
+            plain._metric.name, plain, average="query" if reads == "scores" else None
+        )
     function = REGISTRY.get(metric.lower()) if isinstance(metric, str) else metric
     definition = metric_of(function)
-    own = [*definition.parameters, "targets"] if definition else []
+    own = [*definition.parameters, *definition.common_options] if definition else []
     if function and (options := {n: keywords.pop(n) for n in own if n in keywords}):
         spec = make_spec(function, options.pop("k", None), **options)
     else:
@@ -189,4 +213,5 @@ class _Plain:
             return self.function(*data, **self.options)
         weights = {} if data.weight is None else {"sample_weight": data.weight}
         value = self.function(data.y, data.prediction, **self.options, **weights)
-        return PerUser(np.array([float(value)]), np.ones(1))
+        # It is the value of all rows together, so one query stands for all.
+        return np.append(float(value), np.full(data.n_queries - 1, np.nan))

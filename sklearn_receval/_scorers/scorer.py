@@ -9,8 +9,14 @@ from typing import Any, Self
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from sklearn_receval._evaluation.checks import blind_error, check_specs
-from sklearn_receval._evaluation.estimators import run_estimator
+from sklearn_receval._evaluation.checks import (
+    check_specs,
+    ignores_order,
+    ignores_order_error,
+    warn_if_mostly_unknown,
+)
+from sklearn_receval._evaluation.fitted import find_model
+from sklearn_receval._evaluation.prepared import prepare_test
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._scorers.sharing import shared_score
 from sklearn_receval.metrics._spec import Spec
@@ -26,11 +32,14 @@ class ScorerGroup:
     def evaluate(
         self, estimator: Any, X: Any, y: Any, weights: Any
     ) -> dict[str, float | Exception]:
-        """Return each spec's figure, or why it is no use as a score."""
-        run = run_estimator(
-            estimator, X, y, weights, self.specs, self.protocol, scorer=True
-        )
-        return {**run.finish().scores, **{s.key: blind_error(s) for s in run.blind}}
+        """Return each spec's value, or why it is no use as a score."""
+        specs, protocol = self.specs, self.protocol
+        model, training = find_model(estimator, specs, protocol)
+        test = prepare_test(training, X, y, weights, specs, protocol, for_scorer=True)
+        result = test.evaluate(model, specs)
+        warn_if_mostly_unknown(result)
+        useless = [spec for spec in specs if ignores_order(spec, test.queries)]
+        return {**result.scores, **{s.key: ignores_order_error(s) for s in useless}}
 
 
 class Scorer:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from sklearn_receval._data.snapshots import is_unchanged, snapshot
-from sklearn_receval._evaluation.model import SupportsRanking, unwrap
+from sklearn_receval._evaluation.fitted import SupportsRanking, unwrap
 
 Results: TypeAlias = dict[str, float | Exception]
 
@@ -57,7 +57,7 @@ def _fitted_state(estimator: Any) -> list[Any]:
     """Return objects of which a new fit or parameter replaces at least one."""
     last, steps = unwrap(estimator)
     if isinstance(last, SupportsRanking):
-        token = last._subject()
+        token = last._get_fitted()
     elif type(last).__module__.startswith("sklearn."):
         token = None
     else:  # any other class may refit in place, which nothing would show

@@ -12,6 +12,7 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import check_random_state
 
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
+from sklearn_receval._utils.errors import Parameter, ParameterError
 from sklearn_receval._utils.typing import Bools, Ints
 
 Fold: TypeAlias = tuple[Ints, Ints]
@@ -38,9 +39,10 @@ class Splitter(BaseCrossValidator):  # type: ignore[misc]
         if not isinstance(
             seed, np.random.RandomState | np.random.Generator | None
         ) and (not isinstance(seed, Integral) or int(seed) < 0):
-            raise ValueError(
-                "random_state must be None, an integer of at least 0, a RandomState or "
-                f"a Generator, got {seed!r}."
+            raise ParameterError(
+                Parameter("random_state"),
+                " must be None, an integer of at least 0, a RandomState or "
+                f"a Generator, got {seed!r}.",
             )
 
     def _prepare(self, X: Any) -> Callable[[int], Fold]:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._data.ids import factorize
 from sklearn_receval._data.table import Table
 from sklearn_receval._data.times import read_times
 from sklearn_receval._splitters.base import Fold, Splitter, draw_seed
+from sklearn_receval._splitters.baskets import code_baskets
 from sklearn_receval._splitters.recency import latest_rows
 from sklearn_receval._utils.checks import check_choice, check_int
+from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
 from sklearn_receval._utils.typing import Array, ColumnKey, Ints
 
 
@@ -87,7 +88,7 @@ class LeaveLastOut(Splitter):
         if self.basket_col is None:
             folds = self._assign(users, times, "rows")
         else:
-            baskets = self._baskets(table, times)
+            baskets = code_baskets(table, self.basket_col, times)
             rows = np.sort(latest_rows(baskets, np.bincount(baskets), times, 1)[0])
             assigned = self._assign(users[rows], times[rows], "baskets")
             folds = np.empty_like(assigned)
@@ -98,23 +99,21 @@ class LeaveLastOut(Splitter):
             np.flatnonzero(folds == number),
         )
 
-    def _baskets(self, table: Table, times: Array) -> Ints:
-        """Code the baskets; two users' are different even under one id."""
-        name = table.resolve(self.basket_col, "basket_col")
-        by_time = name == table.require("time")
-        codes, ids = factorize(times) if by_time else table.code(name)
-        return factorize(table.users.codes * np.int64(len(ids)) + codes)[0]
-
     def _assign(self, users: Ints, times: Array, units: str) -> Ints:
         """Return the fold that tests each row or basket, or -1."""
         n_last, n_splits = int(self.n_last), self.get_n_splits()
         depth, min_train = n_last * n_splits, int(self.min_train)
         sizes = np.bincount(users)
         if int(sizes.max()) < depth + min_train:
-            raise ValueError(
-                f"{self!r} has nothing to test in its first fold: that takes a user "
-                f"with {depth + min_train} {units}, and the most is {sizes.max()}. "
-                "Lower n_last, n_splits or min_train."
+            raise ParameterError(
+                Parameter("cv", self),
+                " has nothing to test in its first fold: that takes a user with "
+                f"{depth + min_train} {units}, and the most is {sizes.max()}. Lower ",
+                Parameter("n_last"),
+                " or ",
+                Parameter("n_splits"),
+                PythonOnly(", or min_train"),
+                ".",
             )
         seed = draw_seed(self.random_state) if self.shuffle else None
         rows, later = latest_rows(users, sizes, times, depth, seed)

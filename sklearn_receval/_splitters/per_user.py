@@ -7,8 +7,9 @@ import numpy as np
 
 from sklearn_receval._data.table import Table
 from sklearn_receval._splitters.base import Fold, Splitter, draw_seed, fold_of
-from sklearn_receval._splitters.sizes import MOST_ROWS, read_rows
+from sklearn_receval._splitters.sizes import read_rows
 from sklearn_receval._utils.checks import check_int
+from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
 from sklearn_receval._utils.groups import blocks, bounds_of, starts_run
 from sklearn_receval._utils.typing import Bools, ColumnKey, Ints
 
@@ -115,17 +116,22 @@ class PerUserHoldout(Splitter):
 
         def fold(number: int) -> Fold:
             items = _ShuffledItems(table, np.random.default_rng([number, seed]))
-            spare = (items.sizes - min(int(self.min_train), MOST_ROWS)).clip(min=0)
+            spare = (items.sizes - int(self.min_train)).clip(min=0)
             counts = np.minimum(test_size.of(items.sizes), spare)
             if not counts.any():
-                raise ValueError(
-                    f"{self!r} has nothing to test: no user has more than min_train="
-                    f"{self.min_train} distinct items. Lower it, or use ColdUserSplit."
+                raise ParameterError(
+                    Parameter("cv", self),
+                    " has nothing to test: no user has more distinct items than the "
+                    f"{self.min_train} kept for training. Test whole users",
+                    PythonOnly(" with ColdUserSplit, or lower min_train"),
+                    ".",
                 )
             if (counts == items.sizes).all():
-                raise ValueError(
-                    f"{self!r} has nothing to train on: it tests every item of every "
-                    "user. Lower test_size or raise min_train."
+                raise ParameterError(
+                    Parameter("cv", self),
+                    " has nothing to train on: it tests all items of all users. Lower ",
+                    Parameter("test_size"),
+                    " or raise min_train.",
                 )
             return fold_of(items.first(counts))
 
@@ -180,10 +186,13 @@ class PerUserKFold(Splitter):
         items = _ShuffledItems(table, rng)
         sizes = np.where(items.sizes > 1, items.sizes, 0)
         if (total := int(sizes.sum())) < n_splits:
-            raise ValueError(
-                f"{self!r} needs an item to test in each of its {n_splits} folds, but "
-                f"the users with two or more distinct items have {total} in all. "
-                "Lower n_splits, or use ColdUserSplit."
+            raise ParameterError(
+                Parameter("cv", self),
+                f" needs an item to test in each of its {n_splits} folds, but the "
+                f"users with two or more distinct items have {total} in all. Lower ",
+                Parameter("n_splits"),
+                PythonOnly(", or use ColdUserSplit"),
+                ".",
             )
         # One deal runs on from user to user, so that the folds are even overall too.
         turns = rng.permutation(len(sizes))

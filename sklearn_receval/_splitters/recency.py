@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_receval._data.ids import scramble
+from sklearn_receval._data.hashing import scramble
 from sklearn_receval._utils.groups import bounds_of, is_sorted, stable_order
 from sklearn_receval._utils.typing import Array, Ints
 
@@ -44,10 +44,9 @@ def _shortlist(groups: Ints, sizes: Ints, times: Array, depth: int) -> Ints:
 
 def _ticks(times: Array) -> Ints:
     """Return new non-negative integers that sort as `times` do."""
-    if times.dtype.kind == "f" and times.min() >= 0:
-        times = np.abs(times).view(np.int64)  # which sort as their bits do, but -0.0
-    low = times.min()
-    if times.dtype.kind == "f" or int(times.max()) - int(low) >= 2**63:
+    if times.min() < 0:
         return np.unique(times, return_inverse=True)[1]
-    ticks: Ints = times - low
+    if times.dtype.kind == "f":
+        times = np.abs(times).view(np.int64)  # which sort as their bits do, but -0.0
+    ticks: Ints = times - times.min()
     return ticks

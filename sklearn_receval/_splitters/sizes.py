@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_receval._utils.errors import Parameter, ParameterError
+
 _SECONDS = {
     name: Fraction(nanoseconds, 10**9)
     for names, nanoseconds in {
@@ -24,9 +26,6 @@ _SECONDS = {
     for name in names.split()
 }
 _PART = re.compile(r"(\d+(?:\.\d+)?) *([A-Za-z]+) *")
-
-# Counts are capped far above any table's length, so that NumPy can hold them.
-MOST_ROWS = 2**48
 
 
 @dataclass(frozen=True)
@@ -53,16 +52,16 @@ def read_rows(name: str, size: Any, *, low: int = 1, also: str = "") -> Rows:
     """Read a count of at least `low`, or a share; `also` names other valid forms."""
     if isinstance(size, Real) and not isinstance(size, bool | np.timedelta64):
         if isinstance(size, Integral) and int(size) >= low:
-            return Rows(min(int(size), MOST_ROWS))
+            return Rows(int(size))
         if size == low == 0:
             return Rows(0)
         if not isinstance(size, Integral) and 0 < float(size) < 1:
             # The fraction that was meant: as floats, 0.07 * 100 is more than 7.
-            share = Fraction(str(size)).limit_denominator(10**9)
-            return Rows(share or Fraction(1, 10**9))
-    raise ValueError(
-        f"{name} must be a share between 0 and 1 or an integer of at least {low}"
-        f"{also}, got {size!r}."
+            return Rows(Fraction(str(size)).limit_denominator(10**9))
+    raise ParameterError(
+        Parameter(name),
+        f" must be a share between 0 and 1 or an integer of at least {low}"
+        f"{also}, got {size!r}.",
     )
 
 
@@ -72,12 +71,15 @@ def read_size(name: str, size: Any, *, low: int = 1) -> Rows | Duration:
         return read_rows(name, size, low=low, also=", or a duration such as '7D'")
     seconds = _seconds(size)
     if seconds is None:
-        raise ValueError(
-            f"{name}={size!r} is not a duration. Write one as in '7D' or '1h 30min', "
-            "in W, D, h, min, s, ms, us or ns; months and years have no fixed length."
+        raise ParameterError(
+            Parameter(name),
+            f" {size!r} is not a duration. Write one as in '7D' or '1h 30min', "
+            "in W, D, h, min, s, ms, us or ns; months and years have no fixed length.",
         )
     if seconds < 0 or (low and not seconds):
-        raise ValueError(f"{name} must be a positive duration, got {size!r}.")
+        raise ParameterError(
+            Parameter(name), f" must be a positive duration, got {size!r}."
+        )
     return Duration(seconds)
 
 

@@ -4,17 +4,21 @@ import math
 from collections.abc import Callable
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from sklearn_receval._data.table import Table
 from sklearn_receval._data.times import Times, read_moment, read_times
 from sklearn_receval._splitters.base import Fold, Splitter
+from sklearn_receval._splitters.baskets import code_baskets
 from sklearn_receval._splitters.sizes import Duration, Rows, read_size
 from sklearn_receval._utils.checks import check_int
+from sklearn_receval._utils.errors import Parameter, ParameterError
 from sklearn_receval._utils.groups import is_sorted
-from sklearn_receval._utils.typing import ColumnKey, Ints
+from sklearn_receval._utils.typing import Array, Bools, ColumnKey, Ints
+
+_Span: TypeAlias = tuple[int, int]
 
 
 class _Cut(NamedTuple):
@@ -61,14 +65,60 @@ class _Timeline:
         """Return the table's rows between two counts."""
         if self.in_order:
             return self.positions[start:stop]
-        inside = self.times.values <= self.sorted[stop - 1]
+        return np.flatnonzero(self.between(self.times.values, start, stop))
+
+    def between(self, times: Array, start: int, stop: int) -> Bools:
+        """Mark the times that lie between two counts."""
+        inside: Bools = times <= self.sorted[stop - 1]
         if start:
-            inside &= self.times.values >= self.sorted[start]
-        return np.flatnonzero(inside)
+            inside &= times >= self.sorted[start]
+        return inside
 
     def __str__(self) -> str:
         first, last = self.times.to_axis(self.sorted[[0, -1]])
-        return f"X has {self.n_rows} rows, from {first} to {last}"
+        return f"The table has {self.n_rows} rows, from {first} to {last}"
+
+
+class _Baskets:
+    """The baskets on a timeline, each from its first row to its last."""
+
+    def __init__(self, line: _Timeline, codes: Ints) -> None:
+        self.line, self.codes = line, codes
+        n_baskets = int(codes.max()) + 1
+        self.first = np.full(n_baskets, line.sorted[-1])
+        self.last = np.full(n_baskets, line.sorted[0])
+        np.minimum.at(self.first, codes, line.times.values)
+        np.maximum.at(self.last, codes, line.times.values)
+
+    def starting_in(self, span: _Span) -> Bools:
+        """Mark the baskets whose first row is in a span."""
+        return self.line.between(self.first, *span)
+
+    def wholly_in(self, span: _Span) -> Bools:
+        """Mark the baskets that have all their rows in a span."""
+        return self.starting_in(span) & self.line.between(self.last, *span)
+
+    def fold(self, train: _Span, test: _Span) -> Fold:
+        """Return the rows of the baskets that train, and of those that are tested."""
+        return (
+            np.flatnonzero(self.wholly_in(train).take(self.codes)),
+            np.flatnonzero(self.starting_in(test).take(self.codes)),
+        )
+
+    def find_problem(self, train: _Span, test: _Span) -> str:
+        """Say why a side has rows but no basket, if one does."""
+        if not self.wholly_in(train).any():
+            fix = "Raise max_train_size" if train[0] else "Start the window later"
+            return (
+                "has nothing to train on: no basket lies wholly in its training "
+                f"period. {fix}, or check the baskets."
+            )
+        if not self.starting_in(test).any():
+            return (
+                "has nothing to test: every row in its window is of a basket that "
+                "began earlier. Widen the window, or check the baskets."
+            )
+        return ""
 
 
 class TemporalSplit(Splitter):
@@ -96,6 +146,13 @@ class TemporalSplit(Splitter):
         The windows' starts, in place of `n_splits` and `test_size`. Each window is
         [start, next start), and the last runs to the end. A cutoff without a time
         zone is read in the zone of the time column.
+    basket_col : str or int, default=None
+        A column that groups a user's rows into baskets, which stay whole. A basket
+        is tested in the window of its first row, and trains only if all its rows
+        would. The cuts stay where they are. It may be the time column.
+    user_col : str or int, default=None
+        The user column's name or position; by default it is found by its name. It
+        is read only with `basket_col`.
     time_col : str or int, default=None
         The time column's name or position; by default it is found by its name or
         type. An array needs it.
@@ -118,6 +175,8 @@ class TemporalSplit(Splitter):
         gap: Any = 0,
         max_train_size: Any = None,
         cutoffs: Any = None,
+        basket_col: ColumnKey = None,
+        user_col: ColumnKey = None,
         time_col: ColumnKey = None,
     ) -> None:
         self.n_splits = n_splits
@@ -125,6 +184,8 @@ class TemporalSplit(Splitter):
         self.gap = gap
         self.max_train_size = max_train_size
         self.cutoffs = cutoffs
+        self.basket_col = basket_col
+        self.user_col = user_col
         self.time_col = time_col
         self._check()
 
@@ -142,9 +203,11 @@ class TemporalSplit(Splitter):
             if len({(m.unit is None, not m.zones) for m in moments}) == 1:
                 self._place_cutoffs(moments[0])
         elif isinstance(size, Rows) and 1 > size.amount >= Fraction(1, n_splits):
-            raise ValueError(
-                f"n_splits={n_splits} windows of test_size={self.test_size} take all "
-                "rows and leave none to train on. Lower one of the two."
+            raise ParameterError(
+                Parameter("n_splits", n_splits),
+                " windows of ",
+                Parameter("test_size", self.test_size),
+                " take all rows and leave none to train on. Lower one of the two.",
             )
 
     def _sizes(self) -> tuple[Rows | Duration, Rows | Duration, Rows | Duration | None]:
@@ -165,8 +228,9 @@ class TemporalSplit(Splitter):
     def _place_cutoffs(self, times: Times) -> list[_Cut]:
         cuts = [_Cut(times.place(moment), "left") for moment in self._cutoffs()]
         if any(earlier >= later for earlier, later in pairwise(cuts)):
-            raise ValueError(
-                f"cutoffs must be distinct and earliest first, got {self.cutoffs!r}."
+            raise ParameterError(
+                Parameter("cutoffs"),
+                f" must be distinct and earliest first, got {self.cutoffs!r}.",
             )
         return cuts
 
@@ -175,6 +239,10 @@ class TemporalSplit(Splitter):
         test_size, gap, max_train_size = self._sizes()
         n_splits = self.get_n_splits()
         cutoffs = self.cutoffs is not None and self._place_cutoffs(line.times)
+        baskets = None
+        if self.basket_col is not None:
+            codes = code_baskets(table, self.basket_col, line.times.values)
+            baskets = _Baskets(line, codes)
 
         def start(number: int) -> _Cut:
             if number == n_splits:
@@ -189,29 +257,38 @@ class TemporalSplit(Splitter):
             cut = line.back(start(number), gap)
             first = line.count(line.back(cut, max_train_size)) if max_train_size else 0
             train = first, line.count(cut)
-            if problem := self._find_problem(train, test):
-                raise ValueError(f"Fold {number} of {self!r} {problem} {line}.")
+            problem = self._find_problem(train, test)
+            if baskets and not problem and (text := baskets.find_problem(train, test)):
+                problem = [text]
+            if problem:
+                cv = Parameter("cv", self)
+                raise ParameterError(
+                    f"Fold {number} of ", cv, " ", *problem, f" {line}."
+                )
             spans.append((train, test))
+        if baskets:
+            return lambda n: baskets.fold(*spans[n])
         return lambda n: (line.rows(*spans[n][0]), line.rows(*spans[n][1]))
 
-    def _find_problem(self, train: tuple[int, int], test: tuple[int, int]) -> str:
+    def _find_problem(self, train: _Span, test: _Span) -> list[str | Parameter]:
         """Say why a side is empty, if one is."""
         given = self.cutoffs is not None
+        size = Parameter("cutoffs" if given else "test_size")
         if not test[0]:
-            fix = "Start the cutoffs later" if given else "Lower n_splits or test_size"
-            return f"has nothing to train on: no row is before its window. {fix}."
+            problem = "has nothing to train on: no row is before its window. "
+            if given:
+                return [problem, "Start the ", size, " later."]
+            return [problem, "Lower ", Parameter("n_splits"), " or ", size, "."]
         if not train[1]:
-            return (
-                "has nothing to train on: the gap takes every earlier row. Lower gap."
-            )
+            problem = "has nothing to train on: the gap takes every earlier row. Lower "
+            return [problem, Parameter("gap"), "."]
         if train[0] == train[1]:
-            return (
-                "has nothing to train on: all rows are too old. Raise max_train_size."
-            )
+            problem = "has nothing to train on: all rows are too old. Raise "
+            return [problem, Parameter("max_train_size"), "."]
         if test[0] == test[1]:
-            fix = "Change the cutoffs" if given else "Raise test_size"
-            return (
+            problem = (
                 "has nothing to test: no row is in its window, and equal times are "
-                f"never parted. {fix}."
+                "never parted. "
             )
-        return ""
+            return [problem, "Change the " if given else "Raise ", size, "."]
+        return []

@@ -3,17 +3,20 @@
 import difflib
 import math
 from collections.abc import Collection
-from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from sklearn_receval._utils.errors import Parameter, ParameterError
+
 
 def check_int(name: str, value: Any, *, low: int) -> int:
     """Return `value` if it is a whole number of at least `low`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
-        raise ValueError(f"{name} must be an integer of at least {low}, got {value!r}.")
+        raise ParameterError(
+            Parameter(name), f" must be an integer of at least {low}, got {value!r}."
+        )
     return int(value)
 
 
@@ -22,12 +25,13 @@ def check_real(
 ) -> float:
     """Return `value` if it is a finite number from `low` (above it if `strict`)."""
     if isinstance(value, Real) and not isinstance(value, bool):
-        with suppress(OverflowError):
-            number = float(value)
-            if math.isfinite(number) and (number > low if strict else number >= low):
-                return number
+        number = float(value)
+        if math.isfinite(number) and (number > low if strict else number >= low):
+            return number
     bound = f" {'above' if strict else 'of at least'} {low}" if low > -math.inf else ""
-    raise ValueError(f"{name} must be a finite number{bound}, got {value!r}.")
+    raise ParameterError(
+        Parameter(name), f" must be a finite number{bound}, got {value!r}."
+    )
 
 
 def check_confidence(confidence: Any) -> float:
@@ -42,15 +46,16 @@ def check_confidence(confidence: Any) -> float:
 def check_flag(name: str, value: Any) -> None:
     """Raise unless `value` is True or False."""
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, got {value!r}.")
+        raise ParameterError(Parameter(name), f" must be True or False, got {value!r}.")
 
 
 def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
     """Raise unless `value` is one of `choices`."""
     if not isinstance(value, str | None) or value not in choices:
-        raise ValueError(
-            f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}."
-            + suggest(value, [choice for choice in choices if choice])
+        raise ParameterError(
+            Parameter(name),
+            f" must be one of {', '.join(map(repr, choices))}, got {value!r}.",
+            suggest(value, [choice for choice in choices if choice]),
         )
 
 

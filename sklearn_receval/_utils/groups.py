@@ -62,10 +62,13 @@ def stable_order(keys: Ints) -> Ints:
 
 def is_ordered_within(groups: Ints, values: Array) -> bool:
     """Tell whether rows are in order of group, then of value."""
-    return (
-        is_sorted(groups)
-        and not ((values[1:] < values[:-1]) & (groups[1:] == groups[:-1])).any()
-    )
+
+    def falls(rows: slice) -> bool:
+        own, same = values[rows], groups[rows][1:] == groups[rows][:-1]
+        return bool(((own[1:] < own[:-1]) & same).any())
+
+    # A look at the start settles most shuffled input.
+    return not falls(slice(256)) and is_sorted(groups) and not falls(slice(None))
 
 
 def order_within(groups: Ints, values: Array) -> Ints:

@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from sklearn_receval._utils.groups import blocks
 
-Block = TypeVar("Block")
+Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
@@ -53,9 +53,9 @@ class Workers:
                 self.count = effective_n_jobs(n_jobs)
 
     def map(
-        self, function: Callable[[Block], Result], work: Sequence[Block]
+        self, function: Callable[[Task], Result], work: Sequence[Task]
     ) -> Iterator[Result]:
-        """Yield ``function(block)`` for each block, in order."""
+        """Yield ``function(task)`` for each task, in order."""
         if self.count == 1 or len(work) <= 1:
             yield from map(function, work)
         elif self.remote:
@@ -75,7 +75,7 @@ class Workers:
                     pool.shutdown(cancel_futures=True)
 
 
-def _map_all(function: Callable[[Block], Result], work: list[Block]) -> list[Result]:
+def _map_all(function: Callable[[Task], Result], work: list[Task]) -> list[Result]:
     return list(map(function, work))
 
 

@@ -1,8 +1,8 @@
 """Intervals and tests for ratios of sums over clusters, and Holm's correction.
 
-A figure such as a mean over rows is ``sum(numerators) / sum(denominators)``, with one
+A value such as a mean over rows is ``sum(numerators) / sum(denominators)``, with one
 entry per cluster (user). `linearize_ratio` gives each cluster's *influence*: the
-figure errs as the mean of those does. Influences follow the figure's arithmetic, so
+value errs as the mean of those does. Influences follow the value's arithmetic, so
 a paired difference has ``first - second`` and a root has ``influence / (2 * root)``.
 """
 
@@ -31,7 +31,7 @@ def linearize_ratio(numerators: Array, denominators: Array) -> tuple[float, Floa
 
 
 class Ratios(NamedTuple):
-    """A figure that is the mean over folds of a root of a ratio of sums over clusters.
+    """A value that is the mean over folds of a root of a ratio of sums over clusters.
 
     `terms` has shape (2, n_folds, n_clusters): numerators, then denominators, both 0
     where a cluster doesn't count. A fold in which none counts is left out.
@@ -49,8 +49,8 @@ class Ratios(NamedTuple):
         """Keep the marked clusters."""
         return Ratios(self.terms[..., clusters], self.power)
 
-    def figure_of(self, sums: Floats) -> Floats:
-        """Return the figures that sums of shape (..., 2, n_folds) would give."""
+    def value_of(self, sums: Floats) -> Floats:
+        """Return the values that sums of shape (..., 2, n_folds) would give."""
         numerators, denominators = np.moveaxis(sums, -2, 0)
         filled = denominators > 0
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -58,9 +58,9 @@ class Ratios(NamedTuple):
             return np.asarray(roots.sum(axis=-1) / filled.sum(axis=-1))
 
     def linearize(self) -> tuple[float, Floats]:
-        """Return the figure and each cluster's influence; NaN unless it is finite."""
-        figure = float(self.figure_of(self.terms.sum(axis=-1)))
-        if not math.isfinite(figure):
+        """Return the value and each cluster's influence; NaN unless it is finite."""
+        value = float(self.value_of(self.terms.sum(axis=-1)))
+        if not math.isfinite(value):
             return math.nan, np.full(self.terms.shape[-1], np.nan)
         influences = []
         for numerators, denominators in zip(*self.terms, strict=True):
@@ -68,16 +68,16 @@ class Ratios(NamedTuple):
                 ratio, influence = linearize_ratio(numerators, denominators)
                 slope = ratio ** (1 / self.power - 1) / self.power if ratio else 1
                 influences.append(slope * influence)
-        return figure, np.mean(influences, axis=0)
+        return value, np.mean(influences, axis=0)
 
     def interval(self, confidence: float) -> tuple[float, float]:
-        """Return Student's interval of the figure, over the clusters that count."""
+        """Return Student's interval of the value, over the clusters that count."""
         _, low, high = t_interval(*self.take(self.counted).linearize(), confidence)
         return (low if self.power == 1 else max(low, 0.0)), high
 
 
 def standard_error(influence: Floats) -> float:
-    """Return the standard error of a figure; infinite with a single cluster."""
+    """Return the standard error of a value; infinite with a single cluster."""
     if len(influence) < 2:
         return math.inf
     return float(influence.std(ddof=1)) / math.sqrt(len(influence))

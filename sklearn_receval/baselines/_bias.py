@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._data.ids import Coded, values_of
+from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
-from sklearn_receval._evaluation.model import Context, Given, Model
+from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.training import TrainingData
+from sklearn_receval._protocol.given import Revealed
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._ranking.shared import SharedScores
 from sklearn_receval._utils.checks import check_real
-from sklearn_receval._utils.typing import Array, ColumnKey, Floats
+from sklearn_receval._utils.typing import Array, ColumnKey, Floats, Ints
 
 
 class Bias(Recommender):
@@ -24,7 +25,7 @@ class Bias(Recommender):
     ----------
     damping : float, default=5
         Each offset is averaged as if it had this many more rows at 0.
-    user_col, item_col, time_col, catalog : default=None
+    user_col, item_col, time_col, query_col, catalog : default=None
         As in `Recommender`.
 
     Examples
@@ -41,10 +42,15 @@ class Bias(Recommender):
         user_col: ColumnKey = None,
         item_col: ColumnKey = None,
         time_col: ColumnKey = None,
+        query_col: ColumnKey = None,
         catalog: Any = None,
     ) -> None:
         super().__init__(
-            user_col=user_col, item_col=item_col, time_col=time_col, catalog=catalog
+            user_col=user_col,
+            item_col=item_col,
+            time_col=time_col,
+            query_col=query_col,
+            catalog=catalog,
         )
         self.damping = damping
 
@@ -54,45 +60,49 @@ class Bias(Recommender):
         return tags
 
     def _fit(self, data: TrainingData) -> Model:
-        rows, damping = data.rows, check_real("damping", self.damping, low=0)
-        if rows.y is None:
+        log, damping = data.log, check_real("damping", self.damping, low=0)
+        if log.y is None:
             raise ValueError(
                 "Bias requires y to be passed, but the target y is None. Pass ratings, "
                 "or use Popular."
             )
-        offsets = _offsets(rows.items, rows.y, rows.mean, damping)
-        return _BiasModel(rows.mean, rows.items.ids, offsets, rows, damping)
+        offsets = _offsets(log.item_codes, log.y, log.mean, damping)
+        return _BiasModel(log.mean, log.items, offsets, log, damping)
 
 
 class _BiasModel(Model):
     def __init__(
         self,
         mean: float,
-        items: Array,
+        items: Vocabulary,
         offsets: Floats,
-        rows: Interactions,
+        history: Interactions,
         damping: float,
     ) -> None:
-        assert rows.y is not None
+        assert history.y is not None
         self.mean, self.items, self.item_offsets = mean, items, offsets
-        self.rows, self.damping = rows, damping
-        residuals = rows.y - self._item_offsets(rows.items.ids)[rows.items.codes]
-        self.user_offsets = _offsets(rows.users, residuals, mean, damping)
+        self.users, self.damping = history.users, damping
+        residuals = (
+            history.y - items.look_up(offsets, history.items.ids)[history.item_codes]
+        )
+        self.user_offsets = _offsets(history.user_codes, residuals, mean, damping)
 
-    def _item_offsets(self, items: Array) -> Floats:
-        return values_of(items, self.items, self.item_offsets, "item")
+    def scores(self, context: Context, items: Array) -> Scores:
+        user_of_query, users = context.users
+        own = self.users.look_up(self.user_offsets, users)[user_of_query]
+        return SharedScores(
+            self.items.look_up(self.item_offsets, items), self.mean + own
+        )
 
-    def scores(self, users: Array, items: Array, context: Context) -> Scores:
-        own = values_of(users, self.rows.users.ids, self.user_offsets, "user")
-        return SharedScores(self._item_offsets(items), self.mean + own)
-
-    def fold_in(self, given: Given) -> Model:
-        rows = self.rows + given.rows
-        return _BiasModel(self.mean, self.items, self.item_offsets, rows, self.damping)
+    def fold_in(self, revealed: Revealed) -> Model:
+        history = revealed.history_with_y()
+        return _BiasModel(
+            self.mean, self.items, self.item_offsets, history, self.damping
+        )
 
 
-def _offsets(ids: Coded, values: Floats, mean: float, damping: float) -> Floats:
+def _offsets(codes: Ints, values: Floats, mean: float, damping: float) -> Floats:
     # Ratings add up exactly, so items with the same ones tie in any row order.
-    counts = np.bincount(ids.codes)
-    offsets: Floats = np.bincount(ids.codes, values) / counts - mean
+    counts = np.bincount(codes)
+    offsets: Floats = np.bincount(codes, values) / counts - mean
     return offsets * (counts / (counts + damping))

@@ -28,7 +28,7 @@ class EASE(Recommender):
     ----------
     l2 : float, default=500
         The strength of the regularisation.
-    user_col, item_col, time_col, catalog : default=None
+    user_col, item_col, time_col, query_col, catalog : default=None
         As in `Recommender`.
     repeats : {"sum", "mean", "max", "last"}, default=None
         As in `RecommenderAdapter`.
@@ -53,11 +53,16 @@ class EASE(Recommender):
         user_col: ColumnKey = None,
         item_col: ColumnKey = None,
         time_col: ColumnKey = None,
+        query_col: ColumnKey = None,
         catalog: Any = None,
         repeats: str | None = None,
     ) -> None:
         super().__init__(
-            user_col=user_col, item_col=item_col, time_col=time_col, catalog=catalog
+            user_col=user_col,
+            item_col=item_col,
+            time_col=time_col,
+            query_col=query_col,
+            catalog=catalog,
         )
         self.l2 = l2
         self.repeats = repeats

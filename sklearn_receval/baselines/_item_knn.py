@@ -33,7 +33,7 @@ class ItemKNN(Recommender):
         that tie with the last.
     shrinkage : float, default=0
         Lowers the similarities that rest on few users.
-    user_col, item_col, time_col, catalog : default=None
+    user_col, item_col, time_col, query_col, catalog : default=None
         As in `Recommender`.
     repeats : {"sum", "mean", "max", "last"}, default=None
         As in `RecommenderAdapter`.
@@ -59,11 +59,16 @@ class ItemKNN(Recommender):
         user_col: ColumnKey = None,
         item_col: ColumnKey = None,
         time_col: ColumnKey = None,
+        query_col: ColumnKey = None,
         catalog: Any = None,
         repeats: str | None = None,
     ) -> None:
         super().__init__(
-            user_col=user_col, item_col=item_col, time_col=time_col, catalog=catalog
+            user_col=user_col,
+            item_col=item_col,
+            time_col=time_col,
+            query_col=query_col,
+            catalog=catalog,
         )
         self.n_neighbors = n_neighbors
         self.shrinkage = shrinkage

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._data.ids import locate
-from sklearn_receval._data.interactions import History, Interactions
+from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.sets import ItemSets
-from sklearn_receval._evaluation.model import Context, Given, Model
+from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.training import TrainingData
-from sklearn_receval._ranking.kernels.block import Pairs, Query, Ranked
+from sklearn_receval._protocol.given import Revealed
+from sklearn_receval._ranking.kernels.block import Block, Pairs, Ranks
 from sklearn_receval._ranking.kernels.pairs import rank_pairs
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._ranking.shared import SharedScores
@@ -24,7 +24,7 @@ class Popular(Recommender):
 
     Parameters
     ----------
-    user_col, item_col, time_col, catalog : default=None
+    user_col, item_col, time_col, query_col, catalog : default=None
         As in `Recommender`.
 
     Examples
@@ -35,7 +35,7 @@ class Popular(Recommender):
     """
 
     def _fit(self, data: TrainingData) -> Model:
-        return _PopularModel(data.rows.history)
+        return _PopularModel(data.log)
 
 
 class PersonalPopular(Recommender):
@@ -45,7 +45,7 @@ class PersonalPopular(Recommender):
 
     Parameters
     ----------
-    user_col, item_col, time_col, catalog : default=None
+    user_col, item_col, time_col, query_col, catalog : default=None
         As in `Recommender`.
 
     Examples
@@ -57,35 +57,38 @@ class PersonalPopular(Recommender):
     """
 
     def _fit(self, data: TrainingData) -> Model:
-        return _PersonalModel(data.rows.history, data.rows.without_y())
+        return _PersonalModel(data.log, data.log)
 
 
 @dataclass(frozen=True, eq=False)
 class _PopularModel(Model):
-    training: History
+    training: Interactions
 
-    def scores(self, users: Array, items: Array, context: Context) -> Scores:
+    def scores(self, context: Context, items: Array) -> Scores:
         return SharedScores(self.training.popularity(items))
 
-    def fold_in(self, given: Given) -> Model:
+    def fold_in(self, revealed: Revealed) -> Model:
         return self
 
 
 class _PersonalModel(Model):
-    def __init__(self, training: History, rows: Interactions) -> None:
-        self.training, self.rows, self.counts = training, rows, rows.matrix(None)
-        self.counts.resize(rows.shape[0] + 1, rows.shape[1] + 1)  # for unknown ids
+    def __init__(self, training: Interactions, history: Interactions) -> None:
+        self.training, self.history = training, history
+        self.counts = history.matrix(history.pair_values(None, None))
+        self.counts.resize(
+            history.shape[0] + 1, history.shape[1] + 1
+        )  # for unknown ids
 
-    def scores(self, users: Array, items: Array, context: Context) -> Scores:
+    def scores(self, context: Context, items: Array) -> Scores:
+        user_of_query, users = context.users
         # Below 1, so that popularity only orders items with equal counts.
         base = self.training.popularity(items) / (len(self.training.users) + 1)
-        counts = self.counts[locate(users, self.rows.users.ids, "user")]
-        return _BoostedScores(
-            base, counts[:, locate(items, self.rows.items.ids, "item")]
-        )
+        counts = self.counts[self.history.users.find(users)]
+        boosts = counts[:, self.history.items.find(items)]
+        return _BoostedScores(base, boosts).for_queries(user_of_query)
 
-    def fold_in(self, given: Given) -> Model:
-        return _PersonalModel(self.training, self.rows + given.rows)
+    def fold_in(self, revealed: Revealed) -> Model:
+        return _PersonalModel(self.training, revealed.history)
 
 
 class _BoostedScores(Scores):
@@ -105,21 +108,21 @@ class _BoostedScores(Scores):
         scores: Floats = self.common.scores[items] + np.ravel(self.boosts[rows, items])
         return scores
 
-    def rank(self, query: Query) -> Ranked:
+    def rank(self, block: Block) -> Ranks:
         """Rank each user's boosted items, then the others in the common order."""
-        boosts = self.boosts[query.rows]
+        boosts = self.boosts[block.rows]
         boosted = ItemSets(boosts.indptr, boosts.indices, self.n_items)
-        allowed = ~boosted.within(query.excluded)
+        allowed = ~boosted.within(block.excluded)
         own = boosted.keep(allowed)
         scores = boosts.data[allowed] + self.common.scores[own.items]
-        above, tied, first = rank_pairs(Pairs(own.rows, own.items, scores), query)
+        above, tied, first = rank_pairs(Pairs(own.rows, own.items, scores), block)
 
         others = np.isinf(above)
-        targets = query.targets.keep(others)
+        targets = block.targets.keep(others)
         rest = self.common.rank(
-            replace(query, targets=targets, excluded=query.excluded | own)
+            replace(block, targets=targets, excluded=block.excluded | own)
         )
         above[others], tied[others] = rest.above + own.sizes[targets.rows], rest.tied
         lists = Pairs.join([first, rest.lists])
-        listed = ranges(0, np.bincount(lists.rows - query.rows[0])) < query.list_size
-        return Ranked(above, tied, lists.take(listed))
+        listed = ranges(0, np.bincount(lists.rows)) < block.list_size
+        return Ranks(above, tied, lists.take(listed))

@@ -24,7 +24,7 @@ class PureSVD(Recommender):
     ----------
     n_components : int, default=64
         How many singular vectors to keep; all of them if there are fewer.
-    user_col, item_col, time_col, catalog : default=None
+    user_col, item_col, time_col, query_col, catalog : default=None
         As in `Recommender`.
     repeats : {"sum", "mean", "max", "last"}, default=None
         As in `RecommenderAdapter`.
@@ -49,11 +49,16 @@ class PureSVD(Recommender):
         user_col: ColumnKey = None,
         item_col: ColumnKey = None,
         time_col: ColumnKey = None,
+        query_col: ColumnKey = None,
         catalog: Any = None,
         repeats: str | None = None,
     ) -> None:
         super().__init__(
-            user_col=user_col, item_col=item_col, time_col=time_col, catalog=catalog
+            user_col=user_col,
+            item_col=item_col,
+            time_col=time_col,
+            query_col=query_col,
+            catalog=catalog,
         )
         self.n_components = n_components
         self.repeats = repeats

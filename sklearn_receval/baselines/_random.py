@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from sklearn_receval._data.ids import hash_ids, scramble
-from sklearn_receval._evaluation.model import Context, Given, Model
+from sklearn_receval._data.hashing import hash_ids, scramble
+from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.training import TrainingData
+from sklearn_receval._protocol.given import Revealed
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.typing import Array, ColumnKey, Floats, Ints
 
@@ -21,7 +22,7 @@ class Random(Recommender):
     ----------
     random_state : int, RandomState or None, default=0
         The seed.
-    user_col, item_col, time_col, catalog : default=None
+    user_col, item_col, time_col, query_col, catalog : default=None
         As in `Recommender`.
 
     Examples
@@ -38,10 +39,15 @@ class Random(Recommender):
         user_col: ColumnKey = None,
         item_col: ColumnKey = None,
         time_col: ColumnKey = None,
+        query_col: ColumnKey = None,
         catalog: Any = None,
     ) -> None:
         super().__init__(
-            user_col=user_col, item_col=item_col, time_col=time_col, catalog=catalog
+            user_col=user_col,
+            item_col=item_col,
+            time_col=time_col,
+            query_col=query_col,
+            catalog=catalog,
         )
         self.random_state = random_state
 
@@ -53,11 +59,12 @@ class Random(Recommender):
 class _RandomModel(Model):
     seed: int
 
-    def scores(self, users: Array, items: Array, context: Context) -> Scores:
-        seeded = scramble(hash_ids(users) + np.uint64(self.seed))
+    def scores(self, context: Context, items: Array) -> Scores:
+        user_of_query, users = context.users
+        seeded = scramble(hash_ids(users) + np.uint64(self.seed))[user_of_query]
         return _HashedScores(seeded | np.uint64(1), hash_ids(items))
 
-    def fold_in(self, given: Given) -> Model:
+    def fold_in(self, revealed: Revealed) -> Model:
         return self
 
 

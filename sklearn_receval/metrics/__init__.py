@@ -7,7 +7,7 @@ from sklearn_receval.metrics import (
 )
 from sklearn_receval.metrics._correlation import kendall, spearman
 from sklearn_receval.metrics._curves import precision_recall_curve, roc_curve
-from sklearn_receval.metrics._errors import mae, mse, rmse
+from sklearn_receval.metrics._errors import log_loss, mae, mse, rmse
 from sklearn_receval.metrics._first_hit import hit_rate, mrr
 from sklearn_receval.metrics._gains import arhr, dcg, ndcg, r_score
 from sklearn_receval.metrics._hits import (
@@ -30,6 +30,7 @@ __all__ = [
     "f1",
     "hit_rate",
     "kendall",
+    "log_loss",
     "mae",
     "mrr",
     "mse",

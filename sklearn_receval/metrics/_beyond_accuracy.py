@@ -17,7 +17,7 @@ _CELLS = 2**22
 
 
 class TopLists(NamedTuple):
-    """Each user's top k, and what is known of the items."""
+    """Each query's top k, and what is known of the items."""
 
     shown: ItemSets
     #: How many training users each item has, out of how many.
@@ -42,30 +42,30 @@ class Exposure(NamedTuple):
 
 
 def _metric(
-    reads: Reads, *, greater_is_better: bool = True
+    reads: Reads, **declared: Any
 ) -> Callable[[MetricFunction], MetricFunction]:
+    """Register a metric; the keywords are fields of `Metric`."""
+
     def decorate(compute: MetricFunction) -> MetricFunction:
-        register(
-            compute, Metric(compute.__name__, compute, reads, greater_is_better), ()
-        )
+        register(compute, Metric(compute.__name__, compute, reads, **declared), ())
         return compute
 
     return decorate
 
 
-@_metric("lists", greater_is_better=False)
+@_metric("lists", greater_is_better=False, needs=("training",))
 def popularity(lists: TopLists, k: int) -> Floats:
     """Return the mean share of the training users who have each listed item."""
     return lists.mean(lists.n_item_users / lists.n_train_users)
 
 
-@_metric("lists")
+@_metric("lists", needs=("training",))
 def novelty(lists: TopLists, k: int) -> Floats:
     """Return the mean self-information of the listed items, in bits."""
     return lists.mean(np.log2(lists.n_train_users / lists.n_item_users.clip(min=1)))
 
 
-@_metric("lists")
+@_metric("lists", needs=("item vectors",), min_cutoff=2)
 def diversity(lists: TopLists, k: int) -> Floats:
     """Return the mean cosine distance between two items of a list."""
     items, columns = np.unique(lists.shown.items, return_inverse=True)
@@ -83,9 +83,9 @@ def _sum_short(shown: ItemSets, vectors: Floats) -> Floats:
     """Sum each list's dot products through the squared length of its vectors' sum."""
     totals = np.zeros(len(shown))
     squares = np.einsum("ij,ij->i", vectors, vectors)
-    for users in blocks(len(shown), _CELLS // vectors.shape[1]):
-        members = shown[users].to_csr()
-        totals[users] = np.square(members @ vectors).sum(axis=1) - members @ squares
+    for block in blocks(len(shown), _CELLS // vectors.shape[1]):
+        members = shown[block].to_csr()
+        totals[block] = np.square(members @ vectors).sum(axis=1) - members @ squares
     return totals
 
 
@@ -106,13 +106,13 @@ def _sum_long(shown: ItemSets, vectors: Any) -> Floats:
     return totals
 
 
-@_metric("exposure")
+@_metric("exposure", needs=("catalog",), averages=())
 def coverage(exposure: Exposure, k: int) -> float:
     """Return the share of the catalogue that some list shows."""
     return float(np.mean(exposure.of_catalog > 0))
 
 
-@_metric("exposure", greater_is_better=False)
+@_metric("exposure", greater_is_better=False, needs=("catalog",), averages=())
 def gini(exposure: Exposure, k: int) -> float:
     """Return the Gini index of how often the catalogue's items are shown."""
     counts = np.sort(exposure.of_catalog).astype(np.float64)
@@ -120,8 +120,8 @@ def gini(exposure: Exposure, k: int) -> float:
     return float(counts @ np.arange(1 - n, n, 2) / (n * total)) if total else np.nan
 
 
-@_metric("exposure")
+@_metric("exposure", averages=())
 def personalization(exposure: Exposure, k: int) -> float:
-    """Return 1 minus the mean overlap of two users' lists, as a share of `k`."""
+    """Return 1 minus the mean overlap of two lists, as a share of `k`."""
     counts, n = exposure.of_all_items.astype(np.float64), exposure.n_lists
     return float(1 - counts @ (counts - 1) / (n * (n - 1) * k)) if n > 1 else np.nan

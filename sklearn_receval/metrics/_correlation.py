@@ -1,4 +1,4 @@
-"""Rank correlations between each user's true and predicted values."""
+"""Rank correlations between each query's true and predicted values."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,24 +16,25 @@ from sklearn_receval._utils.groups import (
 )
 from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import Array, Floats, Ints
-from sklearn_receval.metrics._rows import PerUser, Rows, row_metric
+from sklearn_receval.metrics._rows import Rows, row_metric
 
-#: Per row: how many of the user's values are smaller, and how many equal (itself too).
+#: Per row: how many of the query's values are smaller, and how many equal (itself too).
 Standing: TypeAlias = tuple[Ints, Ints]
-#: Gives each user's covariance, and the variances of y and of the predictions.
+#: Gives each query's covariance, and the variances of y and of the predictions.
 Moments: TypeAlias = Callable[[Ints, Standing, Standing], tuple[Array, Array, Array]]
 
 _BLOCK_ROWS = 2**16
 
 
-@row_metric(greater_is_better=True)
-def spearman(rows: Rows) -> PerUser:
+@row_metric()
+def spearman(rows: Rows) -> Floats:
     """Compute Spearman's correlation for each user, with average ranks for ties.
 
     Parameters
     ----------
     {rows}
     {sample_weight}
+    {average}
 
     Returns
     -------
@@ -50,14 +51,15 @@ def spearman(rows: Rows) -> PerUser:
     return _correlate(rows, _spearman_moments)
 
 
-@row_metric(greater_is_better=True)
-def kendall(rows: Rows) -> PerUser:
+@row_metric()
+def kendall(rows: Rows) -> Floats:
     """Compute Kendall's tau-b for each user.
 
     Parameters
     ----------
     {rows}
     {sample_weight}
+    {average}
 
     Returns
     -------
@@ -74,24 +76,24 @@ def kendall(rows: Rows) -> PerUser:
     return _correlate(rows, _kendall_moments)
 
 
-def _correlate(rows: Rows, moments: Moments) -> PerUser:
-    sizes = np.bincount(rows.user)
+def _correlate(rows: Rows, moments: Moments) -> Floats:
+    sizes = np.bincount(rows.query)
     present = np.flatnonzero(sizes)
-    order, bounds = stable_order(rows.user), bounds_of(sizes[present])
+    order, bounds = stable_order(rows.query), bounds_of(sizes[present])
     correlate = partial(_correlate_block, rows, order, bounds, moments)
     work = weighted_blocks(sizes[present], _BLOCK_ROWS)
-    values = np.full(rows.n_users, np.nan)
+    values = np.full(rows.n_queries, np.nan)
     values[present] = np.concatenate(
         list(Workers(rows.n_jobs, local=True).map(correlate, work))
     )
-    return PerUser(values, rows.user_weights())
+    return values
 
 
 def _correlate_block(
-    rows: Rows, order: Ints, bounds: Ints, moments: Moments, users: slice
+    rows: Rows, order: Ints, bounds: Ints, moments: Moments, queries: slice
 ) -> Floats:
-    own = order[bounds[users.start] : bounds[users.stop]]
-    sizes = np.diff(bounds[users.start : users.stop + 1])
+    own = order[bounds[queries.start] : bounds[queries.stop]]
+    sizes = np.diff(bounds[queries.start : queries.stop + 1])
     true = _standing(sizes, rows.y[own])
     predicted = _standing(sizes, rows.prediction[own])
     covariance, true_variance, predicted_variance = moments(sizes, true, predicted)
@@ -101,9 +103,9 @@ def _correlate_block(
 
 
 def _standing(sizes: Ints, values: Array) -> Standing:
-    user = np.repeat(np.arange(len(sizes)), sizes)
-    order = order_within(user, values)
-    ties = run_bounds(user, values[order])
+    query = np.repeat(np.arange(len(sizes)), sizes)
+    order = order_within(query, values)
+    ties = run_bounds(query, values[order])
     lengths = np.diff(ties)
     smaller, equal = np.empty_like(order), np.empty_like(order)
     smaller[order] = np.repeat(ranges(0, sizes)[ties[:-1]], lengths)
@@ -139,7 +141,7 @@ def _kendall_moments(
 
 
 def _inversions(sizes: Ints, starts: Ints, values: Ints, bits: int) -> Array:
-    """Count each user's falling pairs, by a merge sort of all users at once."""
+    """Count each query's falling pairs, by a merge sort of all queries at once."""
     position = ranges(0, sizes)
     moves = np.zeros(len(values), dtype=np.int64)
     for level in range(bits):

@@ -1,15 +1,16 @@
-"""Mean curves over users, as the list grows."""
+"""Mean curves over queries, as the list grows."""
 
 from typing import Any
 
 import numpy as np
 
 from sklearn_receval._ranking.placements import Placements
+from sklearn_receval._ranking.rank import place
+from sklearn_receval._ranking.rankings import FULL_DEPTH
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Bools, Floats, Ints
-from sklearn_receval.metrics._arrays import place_arrays
-from sklearn_receval.metrics._ranking_metric import no_user_error
-from sklearn_receval.metrics._spec import FULL_DEPTH
+from sklearn_receval.metrics._arrays import prepare_arrays
+from sklearn_receval.metrics._averages import no_value_error
 
 
 def roc_curve(
@@ -39,7 +40,9 @@ def roc_curve(
     >>> roc_curve([0, 1, 0], [3, 2, 1])
     (array([0. , 0.5, 0.5, 1. ]), array([0., 0., 1., 1.]), array([0, 1, 2, 3]))
     """
-    return roc_points(place_arrays(y_true, y_score, check_max_k(max_k)), max_k)
+    return roc_points(
+        place(*prepare_arrays(y_true, y_score), check_max_k(max_k)), max_k
+    )
 
 
 def precision_recall_curve(
@@ -67,7 +70,7 @@ def precision_recall_curve(
     >>> precision_recall_curve([0, 1, 0], [3, 2, 1], max_k=2)
     (array([0. , 0.5]), array([0., 1.]), array([1, 2]))
     """
-    placements = place_arrays(y_true, y_score, check_max_k(max_k))
+    placements = place(*prepare_arrays(y_true, y_score), check_max_k(max_k))
     return precision_recall_points(placements, max_k)
 
 
@@ -83,15 +86,15 @@ def check_max_k(max_k: int | None) -> int:
 def roc_points(
     placements: Placements, max_k: int | None, n_unreachable: Ints | int = 0
 ) -> tuple[Floats, Floats, Ints]:
-    """Return the ROC curve, given how many of each user's targets are no candidates."""
+    """Return the ROC curve, given each query's number of unreachable targets."""
     k = _lengths(placements, max_k)
     n_others = placements.n_candidates - (placements.n_targets - n_unreachable)
-    users = (placements.n_targets > 0) & (n_others > 0)
-    if not users.any():
-        raise no_user_error("The ROC curve")
-    tpr = _mean_hits(placements, _weights(users, placements.n_targets), k)
-    weights = _weights(users, n_others)
-    # A user's list stops growing when their candidates run out.
+    counted = (placements.n_targets > 0) & (n_others > 0)
+    if not counted.any():
+        raise no_value_error("The ROC curve")
+    tpr = _mean_hits(placements, _weights(counted, placements.n_targets), k)
+    weights = _weights(counted, n_others)
+    # A query's list stops growing when their candidates run out.
     growing = weights.sum() - np.bincount(placements.n_candidates, weights).cumsum()
     listed = np.append(0, growing[: len(k) - 1].cumsum())
     fpr = listed - _mean_hits(placements, weights, k)
@@ -102,9 +105,9 @@ def precision_recall_points(
     placements: Placements, max_k: int | None
 ) -> tuple[Floats, Floats, Ints]:
     """Return the precision-recall curve."""
-    k, users = _lengths(placements, max_k), placements.n_targets > 0
-    hits = _mean_hits(placements, users / users.sum(), k)
-    recall = _mean_hits(placements, _weights(users, placements.n_targets), k)
+    k, counted = _lengths(placements, max_k), placements.n_targets > 0
+    hits = _mean_hits(placements, counted / counted.sum(), k)
+    recall = _mean_hits(placements, _weights(counted, placements.n_targets), k)
     return (hits[1:] / k[1:]).clip(max=1), recall[1:].clip(max=1), k[1:]
 
 
@@ -112,13 +115,13 @@ def _lengths(placements: Placements, max_k: int | None) -> Ints:
     return np.arange(min(check_max_k(max_k), placements.n_candidates.max()) + 1)
 
 
-def _weights(users: Bools, denominators: Ints) -> Floats:
-    weights: Floats = users / denominators.clip(min=1) / users.sum()
+def _weights(counted: Bools, denominators: Ints) -> Floats:
+    weights: Floats = counted / denominators.clip(min=1) / counted.sum()
     return weights
 
 
 def _mean_hits(placements: Placements, weights: Floats, k: Ints) -> Floats:
-    """Return the weighted sum over users of the expected hits in the top `k`."""
+    """Return the weighted sum over queries of the expected hits in the top `k`."""
     placed = placements.placed
     # Each rank in a target's tie brings an equal part of a hit.
     part = weights[placed.user] / (placed.tied + 1)

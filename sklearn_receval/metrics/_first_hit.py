@@ -1,6 +1,7 @@
-"""Metrics of each user's first hit."""
+"""Metrics of each query's first hit."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
@@ -20,7 +21,6 @@ def hit_rate(placements: Placements, k: int | None = None) -> Floats:
     ----------
     {arrays}
     {k}
-
     {returns}
 
     Examples
@@ -33,14 +33,21 @@ def hit_rate(placements: Placements, k: int | None = None) -> Floats:
 
 
 @ranking_metric(graded=False)
-def mrr(placements: Placements, k: int | None = None) -> Floats:
-    """Compute the mean reciprocal rank of the first hit.
+def mrr(
+    placements: Placements,
+    k: int | None = None,
+    *,
+    hits: Literal["first", "all"] = "first",
+) -> Floats:
+    """Compute the mean reciprocal rank.
 
     Parameters
     ----------
     {arrays}
     {k}
-
+    hits : {"first", "all"}, default="first"
+        Take 1 / rank of the first hit, or its mean over all targets, as in the MIND
+        benchmark.
     {returns}
 
     Examples
@@ -48,14 +55,19 @@ def mrr(placements: Placements, k: int | None = None) -> Floats:
     >>> from sklearn_receval.metrics import mrr
     >>> mrr([0, 1, 0, 1], [4, 3, 2, 1])
     0.5
+    >>> mrr([0, 1, 0, 1], [4, 3, 2, 1], hits="all")
+    0.375
     """
-    return _expect_first_hit(placements, np.reciprocal, k)
+    if hits == "first":
+        return _expect_first_hit(placements, np.reciprocal, k)
+    placed = placements.placed
+    return placed.sum(placed.expect(np.reciprocal, k)) / placements.n_targets
 
 
 def _expect_first_hit(
     placements: Placements, worth: Callable[[Floats], Floats], k: int | None
 ) -> Floats:
-    """Return each user's expected worth of the rank of their first hit."""
+    """Return each query's expected worth of the rank of its first hit."""
     placed = placements.placed
     is_first = starts_run(placed.user)
     first, rivals = placed.take(is_first), placements.rival_targets[1][is_first]

@@ -8,32 +8,24 @@ import numpy as np
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._utils.groups import bounds_of, ranges
 from sklearn_receval._utils.typing import Floats
+from sklearn_receval.metrics._averages import GAINS
 from sklearn_receval.metrics._ranking_metric import ranking_metric
 from sklearn_receval.metrics._registry import Positive
 
 Gain: TypeAlias = Literal["linear", "binary", "exponential"]
 Curve: TypeAlias = Callable[[Floats], Floats]
 
-# Leaves room to add up the gains of any number of targets.
-_MAX_GAIN = 1e290
-_GAINS: dict[str, Curve] = {
-    "linear": np.positive,
-    "binary": np.ones_like,
-    "exponential": lambda value: np.exp2(value) - 1,
-}
-
 
 def _checked_gain(placements: Placements, gain: str) -> Curve:
     for value in placements.value.min(initial=0), placements.value.max(initial=0):
-        with np.errstate(over="ignore"):
-            worth = _GAINS[gain](value)
-        if not 0 <= worth <= _MAX_GAIN:
+        worth = GAINS[gain](value)
+        if not 0 <= worth < np.inf:
             raise ValueError(
                 f"A target's y={value} has the {gain} gain {worth}, which "
                 f"{'is negative' if worth < 0 else 'overflows'}. Use gain=binary, "
                 "or change y or the threshold."
             )
-    return _GAINS[gain]
+    return GAINS[gain]
 
 
 def _total(
@@ -46,7 +38,7 @@ def _total(
 def _ideal(
     placements: Placements, gain: Curve, discount: Curve, k: int | None
 ) -> Floats:
-    """Return each user's total with all targets on top, by falling value."""
+    """Return each query's total with all targets on top, by falling value."""
     values = placements.value
     counts = placements.n_targets.clip(max=k or len(values))
     discounts = discount(np.arange(1.0, counts.max(initial=0) + 1))
@@ -55,9 +47,9 @@ def _ideal(
         return totals.take(counts)
     starts = bounds_of(placements.n_targets)[:-1]
     best = placements.best_values[ranges(starts, counts)]
-    users = np.repeat(np.arange(len(counts)), counts)
+    queries = np.repeat(np.arange(len(counts)), counts)
     worth = gain(best) * discounts[ranges(0, counts)]
-    return np.bincount(users, worth, len(counts)).astype(np.float64)
+    return np.bincount(queries, worth, len(counts)).astype(np.float64)
 
 
 def _share_of_ideal(
@@ -85,7 +77,6 @@ def dcg(
     {k}
     gain : {"linear", "binary", "exponential"}, default="linear"
         A target is worth its `y`, 1, or ``2**y - 1``.
-
     {returns}
 
     Examples
@@ -109,7 +100,6 @@ def ndcg(
     {k}
     gain : {"linear", "binary", "exponential"}, default="linear"
         A target is worth its `y`, 1, or ``2**y - 1``.
-
     {returns}
 
     Examples
@@ -135,7 +125,6 @@ def arhr(
     {k}
     gain : {"linear", "binary", "exponential"}, default="linear"
         A target is worth its `y`, 1, or ``2**y - 1``.
-
     {returns}
 
     Examples
@@ -168,7 +157,6 @@ def r_score(
         A target is worth what its `y` has above this.
     normalize : bool, default=False
         Whether to divide by the R-score of the best order.
-
     {returns}
 
     Examples
@@ -177,11 +165,6 @@ def r_score(
     >>> r_score([5, 2, 4], [3, 2, 1], half_life=2, neutral=3)
     2.5
     """
-    if (largest := float(placements.value.max(initial=0))) - neutral > _MAX_GAIN:
-        raise ValueError(
-            f"A target's y={largest} has a gain over neutral={neutral} that overflows. "
-            "Scale y and neutral down."
-        )
     measure = _share_of_ideal if normalize else _total
     return measure(
         placements,

@@ -26,7 +26,6 @@ def precision(placements: Placements, k: int) -> Floats:
     {arrays}
     k : int
         The cutoff, and the denominator even if there are fewer items.
-
     {returns}
 
     Examples
@@ -53,7 +52,6 @@ def recall(
     {k}
     denominator : {"relevant", "min"}, default="relevant"
         Divide by the number of targets, or by `k` if that is smaller.
-
     {returns}
 
     Examples
@@ -74,7 +72,6 @@ def f1(placements: Placements, k: int) -> Floats:
     {arrays}
     k : int
         The cutoff.
-
     {returns}
 
     Examples
@@ -86,14 +83,13 @@ def f1(placements: Placements, k: int) -> Floats:
     return 2 * placements.hits(k) / (k + placements.n_targets)
 
 
-@ranking_metric(graded=False)
+@ranking_metric(graded=False, depth="targets")
 def r_precision(placements: Placements) -> Floats:
     """Compute the precision at each user's own number of targets.
 
     Parameters
     ----------
     {arrays}
-
     {returns}
 
     Examples
@@ -120,7 +116,6 @@ def average_precision(
     {k}
     denominator : {"relevant", "min"}, default="relevant"
         Divide by the number of targets, or by `k` if that is smaller.
-
     {returns}
 
     Examples
@@ -141,7 +136,7 @@ def average_precision(
     return mean.clip(0, 1)
 
 
-@ranking_metric(aliases=["auc"], graded=False)
+@ranking_metric(aliases=["auc"], graded=False, needs_all_scores=True)
 def roc_auc(placements: Placements) -> Floats:
     """Compute the share of (target, other candidate) pairs in the right order.
 
@@ -150,7 +145,6 @@ def roc_auc(placements: Placements) -> Floats:
     Parameters
     ----------
     {arrays}
-
     {returns}
 
     Examples

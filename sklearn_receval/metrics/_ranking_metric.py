@@ -3,14 +3,16 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
+from sklearn_receval._utils.checks import check_choice
 from sklearn_receval._utils.typing import Array
-from sklearn_receval.metrics._arrays import place_arrays
+from sklearn_receval.metrics._arrays import measure_arrays
+from sklearn_receval.metrics._averages import MetricValues, no_value_error
 from sklearn_receval.metrics._registry import Metric, register
-from sklearn_receval.metrics._spec import make_spec
+from sklearn_receval.metrics._spec import Spec, make_spec
 
 _DOCS = {
     "{arrays}": """y_true : array-like or sparse matrix of shape (n_users, n_items)
@@ -19,7 +21,11 @@ _DOCS = {
         Higher scores rank first. Ties give the mean over all their orders.""",
     "{k}": """k : int, default=None
         The cutoff; by default the whole ranking counts.""",
-    "{returns}": """Returns
+    "{returns}": """average : {"query", "user", "target"}, default="query"
+        ``"target"`` weighs each user by their targets' total gain or, for a metric
+        without `gain`, their number. Here a user is one query, so the others agree.
+
+    Returns
     -------
     float
         The mean over the users who have a target.""",
@@ -35,6 +41,8 @@ def ranking_metric(
     aliases: Sequence[str] = (),
     greater_is_better: bool = True,
     graded: bool = True,
+    depth: Literal["cutoff", "targets"] = "cutoff",
+    needs_all_scores: bool = False,
 ) -> Callable[[Callable[..., Array]], Callable[..., float]]: ...
 def ranking_metric(
     function: Callable[..., Array] | None = None,
@@ -44,16 +52,18 @@ def ranking_metric(
     aliases: Sequence[str] = (),
     greater_is_better: bool = True,
     graded: bool = True,
+    depth: Literal["cutoff", "targets"] = "cutoff",
+    needs_all_scores: bool = False,
 ) -> Any:
     """Turn a function of `Placements` into a metric function with a spec name.
 
     Parameters
     ----------
     function : callable
-        ``function(placements, k=None, ...)`` returns one value per user, NaN to leave
-        the user out. Without a parameter `k` the metric takes no cutoff; without a
+        ``function(placements, k=None, ...)`` returns one value per query, NaN to leave
+        it out. Without a parameter `k` the metric takes no cutoff; without a
         default for it, the metric needs one. Its other named parameters are the
-        options. It is called on blocks of users.
+        options. It is called on blocks of queries.
     name : str, default=None
         The name in specs; by default the function's.
     aliases : sequence of str, default=()
@@ -62,6 +72,11 @@ def ranking_metric(
         If False, scorers negate it.
     graded : bool, default=True
         Whether it reads the targets' values.
+    depth : {"cutoff", "targets"}, default="cutoff"
+        Whether it looks down to rank `k` (to the end, without one), or only as far as
+        a query has targets.
+    needs_all_scores : bool, default=False
+        Whether it needs the score of every candidate, which ready lists don't have.
 
     Returns
     -------
@@ -81,6 +96,7 @@ def ranking_metric(
     >>> evaluate_scores([0, 1, 0], [3, 2, 1], metrics="rbp(patience=0.5)@2").scores
     {'rbp(patience=0.5)@2': 0.25}
     """
+    check_choice("depth", depth, ("cutoff", "targets"))
 
     def decorate(compute: Callable[..., Array]) -> Callable[..., float]:
         @functools.wraps(compute, assigned=("__module__", "__name__", "__qualname__"))
@@ -91,11 +107,16 @@ def ranking_metric(
                     f"targets={spec.targets!r} needs the users' history. Use "
                     "evaluate_scores with train=."
                 )
-            values = spec.per_user(place_arrays(y_true, y_score, spec))
-            return mean_over_users(spec.key, values)
+            return checked_value(spec, measure_arrays(spec, y_true, y_score))
 
         definition = Metric(
-            name or compute.__name__, compute, "placements", greater_is_better, graded
+            name or compute.__name__,
+            compute,
+            "placements",
+            greater_is_better,
+            graded,
+            needs=("all scores",) if needs_all_scores else (),
+            depth=depth,
         )
         present(metric, definition, ("y_true", "y_score"), _DOCS)
         register(metric, definition, aliases)
@@ -111,6 +132,9 @@ def present(
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     first = [inspect.Parameter(i, kind) if isinstance(i, str) else i for i in inputs]
     rest = [p.replace(annotation=p.empty) for p in metric.parameters.values()]
+    if "average" in metric.common_options:
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        rest.append(inspect.Parameter("average", keyword, default=metric.averages[0]))
     function.__signature__ = inspect.Signature(first + rest)
     # Python 3.13 strips a docstring's indentation; earlier versions keep it.
     function.__doc__ = inspect.cleandoc(metric.compute.__doc__ or "")
@@ -121,18 +145,8 @@ def present(
     del function.__wrapped__  # or documentation tools would show the inner function
 
 
-def mean_over_users(key: str, values: Array) -> float:
-    """Average the users who were not left out."""
-    if np.isnan(values).all():
-        raise no_user_error(key)
-    return float(np.nanmean(values))
-
-
-def no_user_error(key: str) -> ValueError:
-    """Explain that a metric left every user out."""
-    return ValueError(
-        f"{key} is defined for none of the users, so it has no value. Correlations "
-        "need a user with two distinct y, roc_auc a candidate that is not a target, "
-        "diversity and personalization two items or lists, and targets=repeat a seen "
-        "target with exclude_seen=False. A user whose sample_weight is 0 doesn't count."
-    )
+def checked_value(spec: Spec, values: MetricValues) -> float:
+    """Return the metric's value, if any user counts."""
+    if np.isnan(value := values.value):
+        raise no_value_error(spec.key)
+    return value

@@ -1,8 +1,8 @@
-"""What row metrics read, how per-user values make a figure, and their decorator."""
+"""What row metrics read, and their decorator."""
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,10 @@ from sklearn_receval._data.columns import (
     read_weights,
 )
 from sklearn_receval._data.ids import code_ids
+from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._utils.typing import Array, Floats, Ints
-from sklearn_receval.metrics._ranking_metric import no_user_error, present
+from sklearn_receval.metrics._averages import average
+from sklearn_receval.metrics._ranking_metric import checked_value, present
 from sklearn_receval.metrics._registry import Metric, register
 from sklearn_receval.metrics._spec import make_spec
 
@@ -27,75 +29,43 @@ _DOCS = {
         Each row's user; by default all rows are one user's.""",
     "{sample_weight}": """sample_weight : array-like of shape (n_rows,), default=None
         The rows' weights. A user weighs the mean of their rows.""",
+    "{average of errors}": """average : {"row", "user", "query"}, default="row"
+        Take all rows together, or the mean of each user's own value. Here a user is
+        one query.""",
+    "{average}": """average : {"query", "user", "target"}, default="query"
+        ``"target"`` weighs each user by their number of rows. Here a user is one
+        query, so the others agree.""",
 }
 
 
-class PerUser(NamedTuple):
-    """One value per user, NaN if left out, and how they make one figure.
-
-    The figure is the weighted mean of ``values ** power``, to the ``1 / power``.
-    """
-
-    values: Floats
-    weights: Floats
-    power: int = 1
-
-    @property
-    def figure(self) -> float:
-        """The figure for all users together; NaN if none counts."""
-        counted = ~np.isnan(self.values) & (self.weights > 0)
-        if not counted.any():
-            return np.nan
-        mean = np.average(
-            self.values[counted] ** self.power, weights=self.weights[counted]
-        )
-        return float(mean ** (1 / self.power))
-
-    def take(self, users: Array) -> "PerUser":
-        """Keep some users."""
-        return PerUser(self.values[users], self.weights[users], self.power)
-
-    @staticmethod
-    def stack(parts: Sequence["PerUser"]) -> "PerUser":
-        """Put the users of several parts one after the other."""
-        values, weights, powers = zip(*parts, strict=True)
-        return PerUser(np.concatenate(values), np.concatenate(weights), powers[0])
-
-
 class Rows(NamedTuple):
-    """Test rows with their predictions; `user` counts from 0."""
+    """Test rows with their predictions; `query` counts from 0."""
 
-    user: Ints
+    query: Ints
     y: Floats
     prediction: Array
     weight: Floats | None
-    n_users: int
+    n_queries: int
     n_jobs: int | None = None
 
-    def sum(self, values: Array | None = None) -> Floats:
-        """Add up one value per row (by default 1) into one per user."""
-        return np.bincount(self.user, values, self.n_users).astype(np.float64)
-
-    def user_weights(self) -> Floats:
-        """Return the mean weight of each user's rows."""
-        return user_weights(self.user, self.weight, self.n_users)
-
-
-def user_weights(user: Ints, weight: Floats | None, n_users: int) -> Floats:
-    """Return the mean weight of each user's rows."""
-    if weight is None:
-        return np.ones(n_users)
-    n_rows = np.bincount(user, minlength=n_users)
-    means: Floats = np.bincount(user, weight, n_users) / n_rows.clip(min=1)
-    return means
+    def mean(self, values: Floats) -> Floats:
+        """Return each query's weighted mean of one value per row, or NaN."""
+        if self.weight is not None:
+            values = np.where(self.weight > 0, values, 0) * self.weight
+        totals = np.bincount(self.query, self.weight, self.n_queries)
+        sums = np.bincount(self.query, values, self.n_queries)
+        return sums / np.where(totals > 0, totals, np.nan)
 
 
 def row_metric(
-    *, greater_is_better: bool
-) -> Callable[[Callable[..., PerUser]], Callable[..., float]]:
-    """Turn a function of `Rows` into a metric function with a spec name."""
+    **declared: Any,
+) -> Callable[[Callable[..., Floats]], Callable[..., float]]:
+    """Make a metric of a function from `Rows` to one value per query.
 
-    def decorate(compute: Callable[..., PerUser]) -> Callable[..., float]:
+    The keywords are fields of `Metric`.
+    """
+
+    def decorate(compute: Callable[..., Floats]) -> Callable[..., float]:
         @functools.wraps(compute, assigned=("__module__", "__name__", "__qualname__"))
         def metric(
             y_true: Any,
@@ -106,14 +76,10 @@ def row_metric(
             **options: Any,
         ) -> float:
             spec = make_spec(metric, **options)
-            per_user: PerUser = spec.compute(
-                _read(y_true, y_pred, users, sample_weight)
-            )
-            if np.isnan(figure := per_user.figure):
-                raise no_user_error(spec.key)
-            return figure
+            test, rows = _read(y_true, y_pred, users, sample_weight)
+            return checked_value(spec, average(spec, spec.compute(rows), test))
 
-        definition = Metric(compute.__name__, compute, "rows", greater_is_better)
+        definition = Metric(compute.__name__, compute, "rows", **declared)
         inputs = inspect.signature(metric, follow_wrapped=False).parameters.values()
         present(metric, definition, list(inputs)[:-1], _DOCS)
         register(metric, definition, ())
@@ -122,11 +88,15 @@ def row_metric(
     return decorate
 
 
-def _read(y_true: Any, y_pred: Any, users: Any, sample_weight: Any) -> Rows:
+def _read(
+    y_true: Any, y_pred: Any, users: Any, sample_weight: Any
+) -> tuple[Interactions, Rows]:
     y = read_numbers(y_true, "y_true").astype(np.float64, copy=False)
     if not len(y):
         raise ValueError("y_true has no rows; give at least one.")
     prediction = read_numbers(y_pred, "y_pred", len(y), finite=False)
-    codes, ids = code_ids(np.zeros(len(y), int) if users is None else users, "users")
-    check_length(codes, "users", len(y))
-    return Rows(codes, y, prediction, read_weights(sample_weight, len(y)), len(ids))
+    coded = code_ids(np.zeros(len(y), int) if users is None else users, "users")
+    check_length(coded.codes, "users", len(y))
+    weights = read_weights(sample_weight, len(y))
+    rows = Rows(coded.codes, y, prediction, weights, len(coded.ids))
+    return Interactions(coded, None, y, weights), rows

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from math import isfinite
 from typing import Any
 
 import numpy as np
 
-from sklearn_receval._ranking.placements import Placements
-from sklearn_receval._utils.checks import check_choice, check_int, suggest
-from sklearn_receval._utils.typing import Bools, Floats
+from sklearn_receval._ranking.rankings import FULL_DEPTH
+from sklearn_receval._utils.checks import check_int, suggest
+from sklearn_receval._utils.typing import Bools
 from sklearn_receval.metrics._registry import (
     REGISTRY,
     Metric,
@@ -20,10 +19,6 @@ from sklearn_receval.metrics._registry import (
     metric_of,
 )
 
-#: Deeper than any catalogue.
-FULL_DEPTH = 2**31
-_MAX_K = 10**18
-_MAX_LENGTH = 1000
 _SPEC = re.compile(r"(\w+) ?(?:\(([^()]*)\) ?)?(?:@ ?([0-9]+))?", re.ASCII)
 _OPTION = re.compile(r" ?(\w+) ?= ?([\w.+-]+) ?", re.ASCII)
 
@@ -40,6 +35,8 @@ class Spec:
     k: int | None = None
     options: dict[str, Any] = field(default_factory=dict)
     targets: str = "all"
+    #: None for a metric that has no value per query.
+    average: str | None = None
 
     @property
     def metric(self) -> Metric:
@@ -49,9 +46,20 @@ class Spec:
         return metric
 
     @property
+    def ranks(self) -> bool:
+        """Whether the metric needs a ranking, as opposed to a prediction per row."""
+        return self.metric.reads != "rows"
+
+    @property
+    def gain(self) -> str | None:
+        """The option `gain`, if the metric has one."""
+        parameter = self.metric.parameters.get("gain")
+        return self.options.get("gain", parameter.default) if parameter else None
+
+    @property
     def graded(self) -> bool:
         """Whether the size of `y` matters, beyond being a target."""
-        return self.metric.graded and self.options.get("gain") != "binary"
+        return self.metric.graded and self.gain != "binary"
 
     def compute(self, data: Any) -> Any:
         """Apply the metric to what it reads."""
@@ -60,24 +68,16 @@ class Spec:
 
     def depth(self, most_targets: int) -> int:
         """Return how far down the ranking the metric looks."""
-        if self.metric.name == "r_precision":
+        if self.metric.depth == "targets":
             return most_targets
-        default = self.metric.parameters.get("k")
-        return min(self.k or (default and default.default) or FULL_DEPTH, FULL_DEPTH)
+        cutoff = self.metric.parameters.get("k")
+        return min(self.k or (cutoff and cutoff.default) or FULL_DEPTH, FULL_DEPTH)
 
-    def per_user(self, placements: Placements, repeat: Bools | None = None) -> Floats:
-        """Score each user, with NaN for those who have no target that counts."""
-        if self.targets != "all" and repeat is not None:
-            placements = placements.take(repeat == (self.targets == "repeat"))
-        with np.errstate(all="ignore"):  # users without targets divide by zero
-            values = np.array(self.compute(placements), dtype=np.float64)
-        if values.shape != (placements.n_users,):
-            raise ValueError(
-                f"The metric {self.key!r} returned shape {values.shape} for "
-                f"{placements.n_users} users; it must return one value per user."
-            )
-        values[placements.n_targets == 0] = np.nan
-        return values
+    def counts(self, is_repeat: Bools) -> Bools:
+        """Mark the targets that the option `targets` lets count."""
+        if self.targets == "all":
+            return np.ones_like(is_repeat)
+        return is_repeat if self.targets == "repeat" else ~is_repeat
 
 
 def make_spec(function: MetricFunction, k: Any = None, /, **options: Any) -> Spec:
@@ -85,27 +85,25 @@ def make_spec(function: MetricFunction, k: Any = None, /, **options: Any) -> Spe
     metric = Spec("", function).metric
     written = ", ".join(f"{name}={value}" for name, value in options.items())
     key = f"{metric.name}({written})" if options else metric.name
-    if k is not None:
-        key += f"@{k}"
-    targets = options.pop("targets", "all") if metric.reads == "placements" else "all"
-    check_choice(
-        f"The option targets of {metric.name}", targets, ("all", "repeat", "new")
-    )
     options = {name: metric.check_option(name, v) for name, v in options.items()}
-    parameters = metric.parameters
     if k is not None:
-        if "k" not in parameters:
+        if "k" not in metric.parameters:
             raise ValueError(f"{metric.name} takes no cutoff, got k={k}. Leave it out.")
-        if (k := check_int(f"The cutoff k of {metric.name}", k, low=1)) > _MAX_K:
-            raise ValueError(f"The cutoff k={k} is too large; the limit is 10**18.")
-    for name, parameter in parameters.items():
+        key, k = f"{key}@{k}", check_int(f"The cutoff k of {metric.name}", k, low=1)
+    for name, parameter in metric.parameters.items():
         given = k is not None if name == "k" else name in options
         if parameter.default is parameter.empty and not given:
             example = "@10" if name == "k" else f"({name}=...)"
             raise ValueError(
                 f"{metric.name} needs {name}, as in {metric.name}{example}."
             )
-    return Spec(key, function, k, options, targets)
+    common = {"average": metric.averages[0] if metric.averages else None}
+    common |= {
+        name: options.pop(name) for name in metric.common_options if name in options
+    }
+    return Spec(
+        key, function, k, options, common.get("targets") or "all", common["average"]
+    )
 
 
 def unbind(metric: Any) -> tuple[Any, dict[str, Any]]:
@@ -122,8 +120,9 @@ def parse_spec(spec: Any) -> Spec:
     spec, bound = unbind(spec)
     if metric_of(spec):
         return make_spec(spec, bound.pop("k", None), **bound)
-    readable = isinstance(spec, str) and len(spec) <= _MAX_LENGTH
-    match = _SPEC.fullmatch(" ".join(spec.lower().split())) if readable else None
+    match = None
+    if isinstance(spec, str):
+        match = _SPEC.fullmatch(" ".join(spec.lower().split()))
     if match is None:
         raise ValueError(
             f"Can't read the metric {spec!r:.200}. Write name, name@k or "
@@ -159,8 +158,7 @@ def parse_specs(specs: Any) -> list[Spec]:
 
 
 def _read_value(text: str) -> Any:
-    # An integer too long for a float is read as infinite, which the checks refuse.
-    with suppress(ValueError):
-        number = float(text)
-        return int(text) if text.lstrip("+-").isdigit() and isfinite(number) else number
+    for number in int, float:
+        with suppress(ValueError):
+            return number(text)
     return {"true": True, "false": False}.get(text, text)

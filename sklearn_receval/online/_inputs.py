@@ -9,14 +9,10 @@ from sklearn_receval._data.columns import (
     as_column,
     check_length,
     read_numbers,
-    refuse_rows,
     to_numpy,
 )
 from sklearn_receval._data.ids import Coded, code_ids, factorize
 from sklearn_receval._utils.typing import Floats
-
-#: Variances square the values and sum them, which must not overflow.
-LARGEST = 1e100
 
 
 def read_floats(values: Any, name: str, n_rows: int | None = None) -> Floats:
@@ -26,7 +22,6 @@ def read_floats(values: Any, name: str, n_rows: int | None = None) -> Floats:
     numbers = read_numbers(values, name, n_rows).astype(np.float64)
     if not len(numbers):
         raise ValueError(f"{name} is empty; give at least one value.")
-    refuse_rows(np.abs(numbers) > LARGEST, numbers, name, f"scale it below {LARGEST}")
     return numbers
 
 

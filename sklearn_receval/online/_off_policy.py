@@ -9,7 +9,7 @@ from sklearn_receval._data.columns import refuse_rows
 from sklearn_receval._utils.checks import check_choice, check_confidence, check_real
 from sklearn_receval._utils.statistics import linearize_ratio, t_interval
 from sklearn_receval._utils.typing import Floats
-from sklearn_receval.online._inputs import LARGEST, read_floats, read_units
+from sklearn_receval.online._inputs import read_floats, read_units
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _weights(logged_propensity: Any, target_propensity: Any, n_events: int) -> F
     logged = read_floats(logged_propensity, "logged_propensity", n_events)
     target = read_floats(target_propensity, "target_propensity", n_events)
     refuse_rows(
-        (logged < 1 / LARGEST) | (logged > 1),
+        (logged <= 0) | (logged > 1),
         logged,
         "logged_propensity",
         "it must be the probability of the logged action, above 0 and at most 1",

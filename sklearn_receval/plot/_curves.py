@@ -1,13 +1,19 @@
 """The ROC and precision-recall curves."""
 
 from abc import abstractmethod
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
-from sklearn_receval._evaluation.estimators import run_estimator
+from sklearn_receval._evaluation.checks import check_queries, warn_if_mostly_unknown
+from sklearn_receval._evaluation.core import make_evaluation
+from sklearn_receval._evaluation.fitted import find_model
+from sklearn_receval._evaluation.model import ask_scores
+from sklearn_receval._evaluation.prepared import prepare_test
+from sklearn_receval._protocol.keywords import Keywords, show_keywords
 from sklearn_receval._protocol.options import OnePlusRandom, Protocol
 from sklearn_receval._ranking.placements import Placements
+from sklearn_receval._ranking.rank import place
 from sklearn_receval._utils.typing import Floats, Ints
-from sklearn_receval.metrics._arrays import place_arrays
+from sklearn_receval.metrics._arrays import prepare_arrays
 from sklearn_receval.metrics._curves import (
     check_max_k,
     precision_recall_points,
@@ -20,7 +26,7 @@ _CHANCE = "_chance"
 
 
 class _CurveDisplay(LineDisplay):
-    """Means over users, as the list grows."""
+    """Means over queries, as the list grows."""
 
     @classmethod
     @abstractmethod
@@ -30,6 +36,7 @@ class _CurveDisplay(LineDisplay):
         """Compute the curve."""
 
     @classmethod
+    @show_keywords
     def from_estimator(
         cls,
         estimator: Any,
@@ -39,7 +46,7 @@ class _CurveDisplay(LineDisplay):
         max_k: int | None = None,
         name: str | None = None,
         ax: Any = None,
-        **protocol: Any,
+        **protocol: Unpack[Keywords],
     ) -> Self:
         """Rank with a fitted recommender and draw its curve.
 
@@ -56,17 +63,22 @@ class _CurveDisplay(LineDisplay):
         -------
         display
         """
-        checked = Protocol.read(protocol)
-        if isinstance(checked.candidates, OnePlusRandom):
+        options = Protocol.read(protocol)
+        if isinstance(options.candidates, OnePlusRandom):
             raise ValueError(
-                "A curve needs one ranking per user, but OnePlusRandom ranks each "
+                "A curve needs one ranking per query, but OnePlusRandom ranks each "
                 "target on its own. Leave candidates= out, or use MetricAtKDisplay."
             )
-        specs = parse_specs(f"recall@{check_max_k(max_k)}")
-        run = run_estimator(estimator, X, y, None, specs, checked, keep_placements=True)
-        run.finish()  # for its warnings
-        assert run.placements is not None
-        curve = cls._of(run.placements, max_k, run.found.tallies["unreachable_targets"])
+        depth = check_max_k(max_k)
+        specs = parse_specs(f"recall@{depth}")
+        model, training = find_model(estimator, specs, options)
+        queries = prepare_test(training, X, y, None, specs, options).queries
+        check_queries(specs, queries, has_features=False)
+        if queries.revealed is not None:
+            model = model.fold_in(queries.revealed)
+        placements = place(queries, ask_scores(model, queries), depth)
+        warn_if_mostly_unknown(make_evaluation(queries, placements.n_candidates, {}))
+        curve = cls._of(placements, max_k, queries.census.n_unreachable)
         curve.name = name_of(estimator, name)
         return curve.plot(ax)
 
@@ -93,13 +105,14 @@ class _CurveDisplay(LineDisplay):
         -------
         display
         """
-        curve = cls._of(place_arrays(y_true, y_score, check_max_k(max_k)), max_k, 0)
+        placements = place(*prepare_arrays(y_true, y_score), check_max_k(max_k))
+        curve = cls._of(placements, max_k, 0)
         curve.name = name
         return curve.plot(ax)
 
 
 class RocCurveDisplay(_CurveDisplay):
-    """The users' mean true and false positive rates, as the list grows.
+    """The queries' mean true and false positive rates, as the list grows.
 
     Parameters
     ----------
@@ -142,7 +155,7 @@ class RocCurveDisplay(_CurveDisplay):
 
 
 class PrecisionRecallDisplay(_CurveDisplay):
-    """The users' mean precision and recall, as the list grows.
+    """The queries' mean precision and recall, as the list grows.
 
     Parameters
     ----------

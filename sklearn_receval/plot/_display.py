@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
-from sklearn_receval._evaluation.model import unwrap
+from sklearn_receval._evaluation.fitted import unwrap
 from sklearn_receval._utils.extras import import_extra
 from sklearn_receval._utils.text import printable
 from sklearn_receval._utils.typing import Array

@@ -1,13 +1,14 @@
 """How far into the long tail the lists reach."""
 
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
 from sklearn_receval._evaluation.estimators import evaluate
 from sklearn_receval._evaluation.matrices import evaluate_scores
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._evaluation.showing import Pooled
+from sklearn_receval._evaluation.shown import PooledValue
+from sklearn_receval._protocol.keywords import Keywords, MatrixKeywords, show_keywords
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Floats
 from sklearn_receval.plot._display import LineDisplay, name_of
@@ -67,21 +68,22 @@ class ExposureDisplay(LineDisplay):
         -------
         ExposureDisplay
         """
-        for key, column in evaluation._findings.columns.items():
+        for key, pooled in evaluation.metric_values.items():
             if (
-                isinstance(column, Pooled)
-                and column.spec.metric.name != "personalization"
+                isinstance(pooled, PooledValue)
+                and "catalog" in pooled.spec.metric.needs
                 and spec in (None, key)
             ):
-                counts, _, n_lists = column.exposure
+                counts, _, n_lists = pooled.exposure
                 shares = counts / max(n_lists, 1)
-                return cls(shares, column.spec.k or 0, name=name).plot(ax)
+                return cls(shares, pooled.spec.k or 0, name=name).plot(ax)
         raise ValueError(
             f"Exposure needs the lists of a coverage or gini spec, got {spec=} and the "
             f'results {list(evaluation.scores)}. Evaluate "coverage@10" too.'
         )
 
     @classmethod
+    @show_keywords
     def from_estimator(
         cls,
         estimator: Any,
@@ -91,13 +93,14 @@ class ExposureDisplay(LineDisplay):
         k: int = 10,
         name: str | None = None,
         ax: Any = None,
-        **protocol: Any,
+        sample_weight: Any = None,
+        **protocol: Unpack[Keywords],
     ) -> Self:
         """Draw what a fitted recommender shows to the users who have a target.
 
         Parameters
         ----------
-        estimator, X, y, **protocol
+        estimator, X, y, sample_weight, **protocol
             As in `sklearn_receval.evaluate`.
         k : int, default=10
             The length of the lists.
@@ -108,10 +111,18 @@ class ExposureDisplay(LineDisplay):
         -------
         ExposureDisplay
         """
-        result = evaluate(estimator, X, y, metrics=_coverage(k), **protocol)
+        result = evaluate(
+            estimator,
+            X,
+            y,
+            metrics=_coverage(k),
+            sample_weight=sample_weight,
+            **protocol,
+        )
         return cls.from_evaluation(result, name=name_of(estimator, name), ax=ax)
 
     @classmethod
+    @show_keywords
     def from_predictions(
         cls,
         y_true: Any,
@@ -120,14 +131,16 @@ class ExposureDisplay(LineDisplay):
         k: int = 10,
         name: str | None = None,
         ax: Any = None,
-        **protocol: Any,
+        train: Any = None,
+        sample_weight: Any = None,
+        **protocol: Unpack[MatrixKeywords],
     ) -> Self:
         """Draw what a users x items array of scores shows.
 
         Parameters
         ----------
-        y_true, y_score, **protocol
-            As in `sklearn_receval.evaluate_scores`, with its ``train``.
+        y_true, y_score, train, sample_weight, **protocol
+            As in `sklearn_receval.evaluate_scores`.
         k, name, ax
             As in `from_estimator`.
 
@@ -135,7 +148,14 @@ class ExposureDisplay(LineDisplay):
         -------
         ExposureDisplay
         """
-        result = evaluate_scores(y_true, y_score, metrics=_coverage(k), **protocol)
+        result = evaluate_scores(
+            y_true,
+            y_score,
+            metrics=_coverage(k),
+            train=train,
+            sample_weight=sample_weight,
+            **protocol,
+        )
         return cls.from_evaluation(result, name=name, ax=ax)
 
     def _draw(self, ax: Any, style: dict[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Figures with their intervals, by model and by segment."""
+"""Values with their intervals, by model and by segment."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
@@ -13,7 +13,7 @@ from sklearn_receval.plot._display import Display, literal
 
 
 class LeaderboardDisplay(Display):
-    """Each model's figure and confidence interval, best on top.
+    """Each model's value and confidence interval, best on top.
 
     Intervals may overlap where a paired test still finds a difference.
 
@@ -68,18 +68,18 @@ class LeaderboardDisplay(Display):
         points = [(comparison, name) for name in names]
         self.errorbar_ = _draw_points(ax, points, spec, rows, style)
         for row, name in enumerate(names):
-            figure = comparison.scores[name][spec]
+            value = comparison.scores[name][spec]
             above = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center"}
-            ax.annotate(f"{figure:.4f}", (figure, row), fontsize="small", **above)
+            ax.annotate(f"{value:.4f}", (value, row), fontsize="small", **above)
         if comparison.baseline is not None:
-            figure = comparison.scores[comparison.baseline][spec]
-            ax.axvline(figure, color="0.7", linestyle="--", linewidth=1, zorder=1)
+            value = comparison.scores[comparison.baseline][spec]
+            ax.axvline(value, color="0.7", linestyle="--", linewidth=1, zorder=1)
         _label(ax, comparison, spec, list(map(literal, names)))
         return self
 
 
 class SegmentDisplay(Display):
-    """Each model's figure and confidence interval, in each segment of users.
+    """Each model's value and confidence interval, in each segment of users.
 
     Parameters
     ----------
@@ -193,12 +193,12 @@ def _draw_points(
     rows: Array,
     style: dict[str, Any],
 ) -> Any:
-    figures = np.array([part.scores[name][spec] for part, name in points])
+    values = np.array([part.scores[name][spec] for part, name in points])
     reach = None
     if points[0][0]._has_interval(spec):
         ends = np.transpose([part.interval(spec, name) for part, name in points])
-        reach = np.where(np.isfinite(ends), np.abs(ends - figures), np.nan)
-    return ax.errorbar(figures, rows, xerr=reach, **{"fmt": "o", "ms": 5} | style)
+        reach = np.where(np.isfinite(ends), np.abs(ends - values), np.nan)
+    return ax.errorbar(values, rows, xerr=reach, **{"fmt": "o", "ms": 5} | style)
 
 
 def _label(ax: Any, comparison: Comparison, spec: str, rows: list[str]) -> None:

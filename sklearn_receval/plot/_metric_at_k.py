@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
 from sklearn_receval._evaluation.estimators import evaluate
 from sklearn_receval._evaluation.matrices import evaluate_scores
 from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._protocol.keywords import Keywords, MatrixKeywords, show_keywords
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Array
+from sklearn_receval.metrics._spec import parse_spec
 from sklearn_receval.plot._display import LineDisplay, literal, name_of, shade
 
 _MAX_POINTS = 50
@@ -22,7 +24,7 @@ class MetricAtKDisplay(LineDisplay):
     Parameters
     ----------
     k, values : ndarray of shape (n_points,)
-        The cutoffs, and the figure at each.
+        The cutoffs, and the value at each.
     metric : str
         A spec without ``@k``.
     band : ndarray of shape (2, n_points), default=None
@@ -58,6 +60,7 @@ class MetricAtKDisplay(LineDisplay):
         self.band, self.name = band, name
 
     @classmethod
+    @show_keywords
     def from_estimator(
         cls,
         estimator: Any,
@@ -68,13 +71,14 @@ class MetricAtKDisplay(LineDisplay):
         max_k: int = 20,
         name: str | None = None,
         ax: Any = None,
-        **protocol: Any,
+        sample_weight: Any = None,
+        **protocol: Unpack[Keywords],
     ) -> Self:
         """Evaluate a fitted recommender at each cutoff, in one pass, and draw it.
 
         Parameters
         ----------
-        estimator, X, y, **protocol
+        estimator, X, y, sample_weight, **protocol
             As in `sklearn_receval.evaluate`.
         metric : str, default="ndcg"
             A spec without ``@k``.
@@ -87,10 +91,13 @@ class MetricAtKDisplay(LineDisplay):
         -------
         MetricAtKDisplay
         """
-        measure = partial(evaluate, estimator, X, y, **protocol)
+        measure = partial(
+            evaluate, estimator, X, y, sample_weight=sample_weight, **protocol
+        )
         return cls._of(measure, metric, max_k, name_of(estimator, name)).plot(ax)
 
     @classmethod
+    @show_keywords
     def from_predictions(
         cls,
         y_true: Any,
@@ -100,14 +107,16 @@ class MetricAtKDisplay(LineDisplay):
         max_k: int = 20,
         name: str | None = None,
         ax: Any = None,
-        **protocol: Any,
+        train: Any = None,
+        sample_weight: Any = None,
+        **protocol: Unpack[MatrixKeywords],
     ) -> Self:
         """Evaluate a users x items array of scores at each cutoff, and draw it.
 
         Parameters
         ----------
-        y_true, y_score, **protocol
-            As in `sklearn_receval.evaluate_scores`, with its ``train``.
+        y_true, y_score, train, sample_weight, **protocol
+            As in `sklearn_receval.evaluate_scores`.
         metric, max_k, name, ax
             As in `from_estimator`.
 
@@ -115,7 +124,14 @@ class MetricAtKDisplay(LineDisplay):
         -------
         MetricAtKDisplay
         """
-        measure = partial(evaluate_scores, y_true, y_score, **protocol)
+        measure = partial(
+            evaluate_scores,
+            y_true,
+            y_score,
+            train=train,
+            sample_weight=sample_weight,
+            **protocol,
+        )
         return cls._of(measure, metric, max_k, name).plot(ax)
 
     @classmethod
@@ -128,8 +144,7 @@ class MetricAtKDisplay(LineDisplay):
                 f"{metric!r}. Set the largest cutoff with max_k."
             )
         max_k = check_int("max_k", max_k, low=1)
-        # A list of one item has no diversity.
-        first = min(2 if metric.strip().lower() == "diversity" else 1, max_k)
+        first = min(parse_spec(f"{metric}@{max_k}").metric.min_cutoff, max_k)
         k = np.unique(np.linspace(first, max_k, _MAX_POINTS).round().astype(np.int64))
         result = measure(metrics=[f"{metric}@{cutoff}" for cutoff in k])
         ends = [result.interval(spec) for spec in result.per_user]

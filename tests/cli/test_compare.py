@@ -7,7 +7,7 @@ from sklearn_receval import PerUserHoldout, baselines, cross_compare, datasets
 from tests.cli.samples import text, write
 
 
-def test_figures_are_those_of_the_library(receval):
+def test_values_are_those_of_the_library(receval):
     X = datasets.make_interactions(60, 40, 600)[0][:, :2]
     write("a.csv", text(X.tolist(), header=["user", "item"]))
     found = receval.json("compare", "a.csv", "--seed", 3)

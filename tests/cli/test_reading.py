@@ -166,9 +166,3 @@ def test_a_name_is_no_pattern(receval, rows):
 )
 def test_unusable_files(receval, name, content, message):
     assert message in receval.error("compare", write(name, content))
-
-
-def test_ids_that_look_alike_are_named(receval):
-    content = "user,item\nO'Neil,1\nO'Neil,2\nO\u2019Neil,1\n"
-    receval("split", write("a.csv", content), "--out", "o")
-    assert "look alike" in receval.err

@@ -69,7 +69,7 @@ def test_mistakes_name_the_file(receval):
     assert found["intervals"]["mrr@10"] == [None, None]
 
 
-def test_trec_eval_figures(receval, data_path):
+def test_trec_eval_values(receval, data_path):
     files = [data_path(f"trec_eval/{name}.test") for name in ("qrels", "results")]
     assert "trec" in receval.error("score", *files)
     published = {"map": 0.1785, "precision@10": 0.3, "mrr": 0.4064, "ndcg@10": 0.3016}

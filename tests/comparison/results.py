@@ -1,17 +1,26 @@
 """Evaluations with chosen per-user values."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from sklearn_receval import Evaluation
-from sklearn_receval._evaluation.findings import Findings
-from sklearn_receval.metrics._rows import PerUser
+from sklearn_receval import evaluate_lists
+from sklearn_receval.metrics._averages import MetricValues
+
+ONE_USER = evaluate_lists({0: [1]}, [(0, 1)], metrics="mrr")
 
 
 def result(values, users=None, weights=None, power=1):
     """Return an evaluation of the metric "m"."""
     values = np.asarray(values, dtype=float)
-    found = Findings.blank(np.arange(len(values)) if users is None else users)
+    users = np.arange(len(values)) if users is None else users
     weights = np.ones(len(values)) if weights is None else weights.astype(float)
-    found.columns["m"] = PerUser(values, weights, power)
-    found.greater_is_better["m"] = power == 1
-    return Evaluation(found)
+    return replace(
+        ONE_USER,
+        users=users,
+        query_ids=users,
+        query_weights=weights,
+        user_counts={k: v.repeat(len(users)) for k, v in ONE_USER.user_counts.items()},
+        metric_values={"m": MetricValues(values, values, weights, power == 1, power)},
+        fingerprints={},
+    )

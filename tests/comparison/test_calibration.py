@@ -1,9 +1,10 @@
 """Intervals cover about 95%, and tests reject about 5% of true nulls."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from sklearn_receval import compare
+from sklearn_receval import compare, evaluate_lists
 from tests.comparison.results import result
 
 N_RUNS, N_USERS = 400, 150
@@ -13,10 +14,10 @@ MARGIN = 3 * np.sqrt(0.05 * 0.95 / N_RUNS)
 
 def hit_rates(rng, folds):
     """Each model suits each user in its own way, in all folds alike."""
-    odds = rng.beta(0.6, 1.4, (2, N_USERS))
+    probability = rng.beta(0.6, 1.4, (2, N_USERS))
     return 0.3, [
         [result(rng.binomial(4, own[users]) / 4, users) for users in folds]
-        for own in odds
+        for own in probability
     ]
 
 
@@ -55,4 +56,38 @@ def test_error_rates(world, n_folds):
             wrong[name] = not low <= value <= high
         errors.append(wrong)
     rates = {name: np.mean([run[name] for run in errors]) for name in errors[0]}
+    assert rates == pytest.approx(dict.fromkeys(rates, 0.05), abs=MARGIN)
+
+
+def request_errors(n_runs):
+    """Return how often intervals and tests err, with 20 requests for each user.
+
+    A request shows two items, and a model puts the clicked one first with a probability
+    that is the user's own, and mostly near 0 or 1. Over all users, it is 0.3.
+    """
+    rng, errors = np.random.default_rng(0), []
+    request, spec = np.arange(20 * N_USERS), "hit@1"
+    shown = pd.DataFrame({"user": request // 20, "request_id": request})
+    for run in range(n_runs):
+        results = {}
+        for name in "ab":
+            is_first = rng.random(len(shown)) < rng.beta(0.3, 0.7, N_USERS).repeat(20)
+            lists = pd.concat(
+                [
+                    shown.assign(item=0, score=is_first * 1.0),
+                    shown.assign(item=1, score=0.5),
+                ]
+            )
+            results[name] = evaluate_lists(lists, shown.assign(item=0), metrics=spec)
+        low, high = results["a"].interval(spec)
+        wrong = {"interval": not low <= 0.3 <= high}
+        for test in "t", "randomization", "bootstrap":
+            comparison = compare(results, test=test, n_resamples=199, random_state=run)
+            wrong[test] = comparison.p_value(spec, "a", "b") <= 0.05
+        errors.append(wrong)
+    return {name: np.mean([run[name] for run in errors]) for name in errors[0]}
+
+
+def test_a_user_with_many_requests_is_one_sample():
+    rates = request_errors(N_RUNS)
     assert rates == pytest.approx(dict.fromkeys(rates, 0.05), abs=MARGIN)

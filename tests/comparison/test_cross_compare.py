@@ -28,7 +28,7 @@ def run(models=MODELS, X=X, y=Y, **options):
     return cross_compare(models, X, y, **{"cv": CV, "metrics": METRICS} | options)
 
 
-def test_figures_are_those_of_cross_validate():
+def test_values_are_those_of_cross_validate():
     comparison = run()
     for name, model in MODELS.items():
         folds = cross_validate(model, X, Y, cv=CV, scoring=make_scorers(METRICS))
@@ -63,7 +63,7 @@ def test_unseeded_splitters_treat_all_models_alike(seed):
     assert given.random_state is seed
 
 
-def test_weights_reach_the_fit_and_the_figure():
+def test_weights_reach_the_fit_and_the_value():
     weights, (train, test) = Y**2, next(CV.split(X))
     models = {"mean": DummyRegressor()}
     comparison = run(models, cv=[(train, test)], metrics="mse", sample_weight=weights)
@@ -108,8 +108,9 @@ def test_warnings_reach_the_caller_every_time(backend):
         with parallel_config(**backend), pytest.warns(EvaluationWarning) as caught:
             run(cv=cv, n_jobs=2)
         texts = [str(w.message) for w in caught if w.category is EvaluationWarning]
-        assert [text[text.index("(From") :] for text in texts] == [
-            "(From 'bias' in fold 1, and 3 more.)"
+        assert [text[text.index("(In") :] for text in texts] == [
+            "(In fold 1.)",
+            "(In fold 2.)",
         ]
     assert warnings.filters == filters
 
@@ -138,6 +139,13 @@ def test_evaluate_shows_progress(capsys):
     train, test = next(CV.split(X))
     evaluate(baselines.Popular().fit(X[train]), X[test], metrics="mrr", progress=True)
     assert "block" in capsys.readouterr().err
+
+
+def test_each_fold_is_prepared_once_for_all_models():
+    tested = []
+    models = MODELS | {"knn": baselines.ItemKNN()}
+    run(models, candidates=lambda X: tested.append(len(X)) or range(60))
+    assert tested == [len(test) for _, test in CV.split(X)]
 
 
 def test_different_catalogues_are_refused():

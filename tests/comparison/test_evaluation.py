@@ -48,7 +48,7 @@ def test_groups_as_a_series_or_empty():
     assert_same(on().by({})[None], on())
 
 
-def test_a_segment_without_scored_users_has_no_figure():
+def test_a_segment_without_scored_users_has_no_value():
     whole = on()
     user = whole.users[np.isnan(whole.per_user["ndcg@5"])][0]
     segment = whole.by({user: "unscored"})["unscored"]

@@ -89,7 +89,7 @@ def test_repeating_a_fold_adds_no_evidence(test):
     assert thrice.interval("m", "a") == pytest.approx(once.interval("m", "a"))
 
 
-def test_row_rmse_is_about_the_figure_shown():
+def test_row_rmse_is_about_the_value_shown():
     rng = np.random.default_rng(0)
     y = rng.integers(1, 6, (400, 30)) * (rng.random((400, 30)) < rng.random((400, 1)))
     noise = {"a": rng.normal(0, rng.random((400, 1)), y.shape), "b": 0.4}
@@ -137,7 +137,7 @@ def test_no_evidence(test):
 
 
 @pytest.mark.parametrize("test", TESTS)
-def test_an_infinite_figure_has_no_test_and_spoils_no_other(test):
+def test_an_infinite_value_has_no_test_and_spoils_no_other(test):
     a, b = samples(50, (0, 2))
     comparison = compare(of(a=a, b=b, c=np.append(a[1:], np.inf)), test=test)
     assert np.isnan(comparison.p_value("m", "a", "c"))

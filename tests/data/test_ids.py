@@ -7,12 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
+from sklearn_receval._data.hashing import hash_ids
 from sklearn_receval._data.ids import (
+    Vocabulary,
     code_ids,
     factorize,
-    hash_ids,
-    locate,
-    union,
 )
 from sklearn_receval._data.table import Table
 from tests.data.tables import KINDS, make_table
@@ -94,17 +93,19 @@ def test_a_missing_id_names_column_and_row(kind, values):
 @given(
     st.sampled_from([INTEGERS, TEXT]).flatmap(lambda s: st.tuples(*[st.sets(s)] * 2))
 )
-def test_locate_and_union(pair):
+def test_find_and_union(pair):
     first, second = (code_ids(ids, "ids").ids for ids in pair)
     known = second.tolist()
     expected = [known.index(i) if i in known else -1 for i in first.tolist()]
-    assert locate(first, second, "user").tolist() == expected
-    assert union(first, second, "user").tolist() == sorted(pair[0] | pair[1])
+    assert Vocabulary(second, "user").find(first).tolist() == expected
+    assert Vocabulary(first, "user").union(second).ids.tolist() == sorted(
+        pair[0] | pair[1]
+    )
 
 
 def test_integers_never_match_strings():
     with pytest.raises(ValueError, match=r"item ids are strings.*'7'.*integers.* 7 "):
-        locate(np.array([7]), np.array(["7"], dtype=object), "item")
+        Vocabulary(np.array(["7"], dtype=object), "item").find(np.array([7]))
 
 
 @pytest.mark.parametrize("other", [4, -4, 2**63 + 5, 2**70])

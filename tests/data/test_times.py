@@ -40,13 +40,9 @@ def test_numbers_are_exact(kind, values):
     assert times.unit is None
 
 
-@pytest.mark.parametrize("low", [2**63 - 1, 0, -(2**63) - 1, 10**30])
-@pytest.mark.parametrize("kind", [int, Decimal])
-def test_integers_past_int64(low, kind):
-    values = [low + 1, low, low + 2**64 - 1]
-    times = objects(*map(kind, values))
-    assert [value + times.origin for value in times.values.tolist()] == values
-    assert times.to_axis(times.values)[2] == pytest.approx(values[2])
+def test_whole_decimals_are_exact():
+    values = [2**62 + 1, 2**62]
+    assert objects(*map(Decimal, values)).values.tolist() == values
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "u8", "f2", "f4"])
@@ -153,7 +149,7 @@ def test_a_missing_time(kind, value):
         ([timedelta(1)], r"only numbers.*\(timedelta\)"),
         ([np.timedelta64(1, "ns")], r"only numbers.*\(timedelta64\)"),
         ([1.0, np.inf], "inf in row 1"),
-        ([0, 2**64], "64 bits can't hold"),
+        ([0, 2**63], "integers beyond int64"),
         (["2262-05-01 00:00:00.000000001"], "Round it to microseconds"),
     ],
 )

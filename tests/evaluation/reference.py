@@ -1,4 +1,4 @@
-"""The protocol in plain Python: sets, dicts and a loop over the users."""
+"""The protocol in plain Python: sets, dicts and a loop over the queries."""
 
 import math
 from itertools import combinations
@@ -7,11 +7,16 @@ from typing import NamedTuple
 
 from sklearn_receval import OnePlusRandom
 from tests.metrics import formulas
-from tests.metrics.formulas import mean_or_nan, mean_over_ties, weighted_mean
+from tests.metrics.formulas import mean_or_nan, mean_over_ties, over_queries
 
 
 class Refused(Exception):
     """The evaluation must fail, with a message that holds these words."""
+
+
+class Query(NamedTuple):
+    user: object
+    id: object
 
 
 class Row(NamedTuple):
@@ -19,10 +24,15 @@ class Row(NamedTuple):
     item: object
     y: float = 1
     weight: float = 1
+    request: object = None
+
+    @property
+    def query(self):
+        return Query(self.user, self.user if self.request is None else self.request)
 
 
 class Lists(dict):
-    """Each user's listed items, where others are not candidates but plain misses."""
+    """Each query's listed items, where others are not candidates but plain misses."""
 
 
 def items_by_user(pairs):
@@ -30,15 +40,15 @@ def items_by_user(pairs):
 
 
 class Reference:
-    """One evaluation.
+    """One evaluation of sorted `queries`.
 
-    `candidates` is None, "test", a set of items, a dict of user to items, `Lists` or a
-    `OnePlusRandom`. `train` and `given` hold pairs; `train` is None if unknown.
+    `candidates` is None, "test", a set of items, a dict of query to items, `Lists` or
+    a `OnePlusRandom`. `train` and `given` hold pairs; `train` is None if unknown.
     """
 
     def __init__(
         self,
-        users,
+        queries,
         rows,
         score,
         catalog,
@@ -51,71 +61,83 @@ class Reference:
         cold_users="keep",
         item_features=None,
     ):
-        self.users, self.score, self.candidates = users, score, candidates
+        self.queries, self.score, self.candidates = queries, score, candidates
+        self.users = sorted({q.user for q in queries})
         self.catalog, self.features = catalog, item_features
         self.trained = list(items_by_user(train or []).values())
         history = items_by_user([*(train or []), *given])
-        self.history = {u: history.get(u, set()) for u in users}
+        self.history = {q: history.get(q.user, set()) for q in queries}
         if train is None and (exclude_seen or cold_users == "drop"):
             raise Refused("can't apply without the users' history")
 
-        self.tested = {row.user for row in rows}
-        self.all_test_items = {row.item for row in rows}
-        self.cold = {u for u in self.tested if train is not None and u not in history}
+        self.tested = {row.query for row in rows}
+        self.test_items = items_by_user(rows)
+        self.cold = {
+            q for q in self.tested if train is not None and q.user not in history
+        }
         self.present = self.tested - (self.cold if cold_users == "drop" else set())
         if not self.present:
             raise Refused("Every test user is cold")
-        rows = [row for row in rows if row.user in self.present]
-        self.rows = {u: [row for row in rows if row.user == u] for u in users}
-        self.weights = [mean_or_nan(r.weight for r in self.rows[u]) for u in users]
+        rows = [row for row in rows if row.query in self.present]
+        self.rows = {q: [row for row in rows if row.query == q] for q in queries}
+        self.weights = [mean_or_nan(r.weight for r in self.rows[q]) for q in queries]
+        self.by_user = [
+            (
+                mean_or_nan(row.weight for row in rows if row.user == user),
+                [number for number, q in enumerate(queries) if q.user == user],
+            )
+            for user in self.users
+        ]
         self.find_targets(threshold, exclude_seen)
         self.find_counts()
 
     def find_targets(self, threshold, exclude_seen):
-        self.targets = {u: {} for u in self.users}
-        for user, rows in self.rows.items():
+        self.targets = {q: {} for q in self.queries}
+        for query, rows in self.rows.items():
             for row in sorted(rows, key=lambda row: row.y):
                 if row.y > 0 if threshold is None else row.y >= threshold:
-                    self.targets[user][row.item] = row.y
+                    self.targets[query][row.item] = row.y
         n_targets = sum(map(len, self.targets.values()))
         self.n_seen = sum(
-            len(self.history[u] & set(t)) for u, t in self.targets.items()
+            len(self.history[q] & set(t)) for q, t in self.targets.items()
         )
         if self.candidates == "test":
             exclude_seen = False
         if exclude_seen is None and 20 * self.n_seen > n_targets:
             raise Refused("Choose exclude_seen=False")
         self.excluded = {
-            u: set() if exclude_seen is False else self.history[u] for u in self.users
+            q: set() if exclude_seen is False else self.history[q] for q in self.queries
         }
-        for user, targets in self.targets.items():
-            for item in self.excluded[user]:
+        for query, targets in self.targets.items():
+            for item in self.excluded[query]:
                 targets.pop(item, None)
-        self.scored = [u for u in self.users if self.targets[u]]
+        self.scored = [q for q in self.queries if self.targets[q]]
         if not self.scored:
             raise Refused("No user has a target")
 
-    def pool(self, user):
-        pool = self.catalog - self.history[user] - {r.item for r in self.rows[user]}
-        if self.candidates.sampling == "popularity":
-            return pool & set().union(*self.trained)
-        return pool
+    def unrelated(self, query):
+        """Return the items that the user has in neither training nor any test row."""
+        return self.catalog - self.history[query] - self.test_items[query.user]
 
-    def offered(self, user):
-        candidates, tested = self.candidates, {row.item for row in self.rows[user]}
+    def pool(self, query):
+        if self.candidates.sampling == "popularity":
+            return self.unrelated(query) & set().union(*self.trained)
+        return self.unrelated(query)
+
+    def offered(self, query):
+        candidates = self.candidates
         if candidates == "test":
-            return tested
+            return {row.item for row in self.rows[query]}
         if isinstance(candidates, OnePlusRandom):
-            rest = self.catalog - self.history[user] - tested
-            return rest | self.catalog & set(self.targets[user])
+            return self.unrelated(query) | self.catalog & set(self.targets[query])
         if isinstance(candidates, dict):
-            return set(candidates.get(user, ())) - self.excluded[user]
-        return (candidates or self.catalog) - self.excluded[user]
+            return set(candidates.get(query, ())) - self.excluded[query]
+        return (candidates or self.catalog) - self.excluded[query]
 
     def find_counts(self):
-        listless = {u for u in self.present if not self.offered(u)}
+        listless = {q for q in self.present if not self.offered(q)}
         n_targets = sum(map(len, self.targets.values()))
-        n_missed = sum(len(set(self.targets[u]) - self.offered(u)) for u in self.scored)
+        n_missed = sum(len(set(self.targets[q]) - self.offered(q)) for q in self.scored)
         if isinstance(self.candidates, Lists):
             n_missed = 0
             if listless == self.present:
@@ -124,39 +146,53 @@ class Reference:
             raise Refused("No target is among the candidates")
         self.counts = {
             "test_users": len(self.users),
-            "scored_users": len(self.scored),
-            "cold_users": len(self.cold),
-            "users_without_list": len(listless),
+            "scored_users": len({q.user for q in self.scored}),
+            "cold_users": len({q.user for q in self.cold}),
+            "users_without_list": len({q.user for q in listless}),
             "targets": n_targets,
             "seen_targets": self.n_seen,
             "unreachable_targets": n_missed,
+            "test_queries": len(self.queries),
+            "scored_queries": len(self.scored),
         }
-        self.n_warnings = len(self.cold | listless) > len(self.tested) / 2
-        self.n_warnings += n_missed > n_targets / 2
+        unknown = [
+            fmean(q in self.cold | listless for q in self.tested if q.user == user)
+            for user in self.test_items
+        ]
+        self.n_warnings = (fmean(unknown) > 0.5 + 1e-9) + (n_missed > n_targets / 2)
 
-    def is_blind(self, case):
+    def ignores_order(self, case):
         """Tell whether all orders of the test rows hold the same gains."""
         graded = case.name in ("dcg", "ndcg", "arhr", "r_score")
         graded &= ("gain", "binary") not in case.options
         return (self.candidates, case.targets) == ("test", "all") and all(
-            self.offered(u) == set(self.targets[u])
-            and (not graded or len(set(self.targets[u].values())) == 1)
-            for u in self.scored
+            self.offered(q) == set(self.targets[q])
+            and (not graded or len(set(self.targets[q].values())) == 1)
+            for q in self.scored
         )
 
     def measure(self, case):
-        """Return the figure and the per-user values, if there are any."""
+        """Return the value, and those of the users and queries if there are any."""
         if case.name in formulas.ROWS:
             rows = [
-                [(r.y, self.score(u, r.item), r.weight) for r in self.rows[u]]
-                for u in self.users
+                [(r.y, self.score(q.user, r.item), r.weight) for r in self.rows[q]]
+                for q in self.queries
             ]
-            return formulas.over_rows(case, rows)
+            return formulas.over_rows(case, rows, self.by_user)
         if case.name in formulas.EXPOSURE:
-            lists = list(filter(None, (self.top(u, case.k) for u in self.users)))
-            return formulas.EXPOSURE[case.name](lists, self.showable(), case.k), None
-        values = [self.of_user(case, user) for user in self.users]
-        return weighted_mean(values, self.weights), values
+            lists = list(filter(None, (self.top(q, case.k) for q in self.queries)))
+            value = formulas.EXPOSURE[case.name](lists, self.showable(), case.k)
+            return value, None, None
+        values, weights = [self.of_query(case, q) for q in self.queries], self.weights
+        if case.average == "target":
+            gains = (self.total_gain(case, query) for query in self.queries)
+            weights = [w * gain for w, gain in zip(weights, gains, strict=True)]
+        return *over_queries(case, values, weights, self.by_user), values
+
+    def total_gain(self, case, query):
+        default = "linear" if case.name in ("dcg", "ndcg", "arhr") else "binary"
+        gain = formulas.GAINS[dict(case.options).get("gain", default)]
+        return sum(map(gain, self.counted(case, query, self.targets[query]).values()))
 
     def showable(self):
         """Return the items that coverage is a share of."""
@@ -165,39 +201,44 @@ class Reference:
         if self.candidates is None or isinstance(self.candidates, Lists):
             return self.catalog
         if self.candidates == "test":
-            return self.catalog | self.all_test_items
+            return self.catalog.union(*self.test_items.values())
         return self.catalog.union(*self.candidates.values())
 
-    def top(self, user, k):
-        items = self.offered(user) if self.targets[user] else []
-        return sorted(items, key=lambda item: -self.score(user, item))[:k]
+    def top(self, query, k):
+        items = self.offered(query) if self.targets[query] else []
+        return sorted(items, key=lambda item: -self.score(query.user, item))[:k]
 
-    def of_user(self, case, user):
+    def of_query(self, case, query):
         if case.name in formulas.LISTS:
             known = formulas.Known(self.trained, self.features)
-            return formulas.LISTS[case.name](self.top(user, case.k), known)
+            return formulas.LISTS[case.name](self.top(query, case.k), known)
         if isinstance(self.candidates, OnePlusRandom):
-            return mean_or_nan(v for v in self.per_target(case, user) if v == v)
-        return self.rank(case, user, self.offered(user), self.targets[user])
+            return mean_or_nan(v for v in self.per_target(case, query) if v == v)
+        return self.rank(case, query, self.offered(query), self.targets[query])
 
-    def per_target(self, case, user):
+    def per_target(self, case, query):
         """Return each target's mean over all draws of its negatives."""
-        pool = self.pool(user)
+        if not self.targets[query]:
+            return []
+        pool = self.pool(query)
         draws = list(combinations(pool, min(self.candidates.n_negatives, len(pool))))
         return [
             fmean(
-                self.rank(case, user, {*draw, i} & self.catalog, {i: y})
+                self.rank(case, query, {*draw, i} & self.catalog, {i: y})
                 for draw in draws
             )
-            for i, y in sorted(self.targets[user].items())
+            for i, y in sorted(self.targets[query].items())
         ]
 
-    def rank(self, case, user, items, targets):
-        if case.targets != "all":
-            wanted, seen = case.targets == "repeat", self.history[user]
-            targets = {i: y for i, y in targets.items() if (i in seen) == wanted}
-        if not targets:
+    def counted(self, case, query, targets):
+        if case.targets == "all":
+            return targets
+        wanted, seen = case.targets == "repeat", self.history[query]
+        return {i: y for i, y in targets.items() if (i in seen) == wanted}
+
+    def rank(self, case, query, items, targets):
+        if not (targets := self.counted(case, query, targets)):
             return math.nan
-        scored = [(self.score(user, item), targets.get(item)) for item in items]
+        scored = [(self.score(query.user, item), targets.get(item)) for item in items]
         missed = [y for item, y in targets.items() if item not in items]
         return mean_over_ties(case, scored, missed)

@@ -21,7 +21,7 @@ from scipy import sparse
 
 import sklearn_receval as sr
 from sklearn_receval import OnePlusRandom, RecommenderAdapter, batched, metrics
-from sklearn_receval._evaluation import candidates
+from sklearn_receval._ranking import rank
 from sklearn_receval.baselines import Popular
 from tests.data.tables import KINDS, make_table, rows_of
 
@@ -251,7 +251,6 @@ TABLE_CASES = {
     "boolean y": (tables(y=[True, False, False]), 1 / 2),
     "half-precision y": (tables(y=np.array([0, 6e4, 0], np.float16)), 1 / 3),
     "huge weights": (tables(weights=[1e100] * 3), MRR),
-    "weights past the limit": (tables(weights=[1, 1e308, 1]), r"1e\+308 in row 1"),
     "masked y": (tables(y=np.ma.masked_equal([1, 2, 1], 2)), "Got a masked array"),
     "lists as ids": (tables(X=[(0, [1, 0.5])]), "only integers or only strings"),
     "all cold": (tables(train=pd.DataFrame({"user": [9], "item": [3]})), MRR),
@@ -468,13 +467,13 @@ def test_a_torch_model_may_alter_its_input():
 def test_ctrl_c_abandons_the_remaining_blocks(n_jobs, monkeypatch):
     started = []
 
-    def interrupt(self, task, request):
-        started.append(task)
+    def interrupt(queries, scores, depth, block):
+        started.append(block)
         np.sort(np.sin(np.arange(10**5)))  # lets the caller's thread run
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(candidates, "BLOCK_COST", 1)
-    monkeypatch.setattr(candidates.AllItems, "measure", interrupt)
+    monkeypatch.setattr(rank, "BLOCK_COST", 1)
+    monkeypatch.setattr(rank, "rank", interrupt)
     with pytest.raises(KeyboardInterrupt):
         sr.evaluate_scores(*np.ones((2, 2000, 2)), metrics="mrr", n_jobs=n_jobs)
     assert len(started) < 1000

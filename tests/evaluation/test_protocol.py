@@ -55,7 +55,7 @@ def on_scores(y_true=(0, 1, 0), metrics="mrr", **keywords):
 P, FRAME = partial, pd.DataFrame
 ONE_USER = [(1, 20), (1, 30)]
 ERRORS = {
-    "no test row has y above 0. Check y": P(run, y=[0, -1]),
+    "no test row has y above 0. Check those": P(run, y=[0, -1]),
     "no test row has y of at least 4. Lower threshold.": P(run, y=[3, 1], threshold=4),
     "all are in their user's history. Set exclude_seen=False": P(
         run, TRAIN, exclude_seen=True
@@ -118,7 +118,7 @@ ERRORS = {
     "the item 3, but the items are the columns 0 to 2": P(on_scores, candidates=[1, 3]),
     "candidates has the item -1": P(on_scores, candidates=[(0, 1), (0, -1)]),
     "but train has shape (1, 2)": P(on_scores, train=[1, 0]),
-    "gini@2 needs one list per user": P(
+    "gini@2 needs one list per query": P(
         run, metrics="gini@2", candidates=OnePlusRandom()
     ),
     "novelty@2 needs one list": P(run, metrics="novelty@2", candidates=OnePlusRandom()),
@@ -210,7 +210,7 @@ def test_row_metrics_obey_only_cold_users_and_given():
     assert run(X, y, metrics="mae", **keywords).scores == {"mae": (3 + 2 + 0 + 4) / 4}
     dropped = run(X, y, metrics="mae", cold_users="drop")
     assert dropped.scores == {"mae": pytest.approx(5 / 3)}
-    assert list(dropped.counts.values()) == [3, 2, 1, 0, 0, 0, 0]
+    assert list(dropped.counts.values()) == [3, 2, 1, 0, 0, 0, 0, 3, 2]
     known = run(X, y, metrics="mae", cold_users="drop", given=[(9, 20)])
     assert known.scores == {"mae": 9 / 4}
 
@@ -220,12 +220,12 @@ def test_the_limit_on_listed_items(monkeypatch):
     X, y = [*TEST, (3, 40)], [1, 1, 0]
     assert run(X, y, metrics="coverage@3").scores == {"coverage@3": 0.75}
     with pytest.raises(
-        ValueError, match=r"^Listing 4 items for each of 2 users .* of 6"
+        ValueError, match=r"^Listing 4 items for each of 2 queries .* of 6"
     ):
         run(X, y, metrics="coverage@9")
 
 
-def test_a_blind_metric_fails_as_a_scorer_but_not_beside_a_graded_one():
+def test_a_metric_that_ignores_order_fails_as_a_scorer_but_not_beside_another():
     keywords = {"metrics": ["mrr", "dcg@1"], "candidates": "test"}
     assert run(ONE_USER, [2, 3], **keywords).scores == {"mrr": 1, "dcg@1": 2}
     scorers = make_scorers(**keywords)

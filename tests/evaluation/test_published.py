@@ -42,7 +42,7 @@ def read(path, columns):
         ("qrels.rel_level", "results.test", "out.test.aql", 2),
     ],
 )
-def test_trec_evals_published_figures(data_path, judgments, results, published, level):
+def test_trec_evals_published_values(data_path, judgments, results, published, level):
     folder = data_path("trec_eval")
     qrels = read(folder / judgments, {"query_id": 0, "doc_id": 2, "y": 3})
     run = read(folder / results, {"query_id": 0, "doc_id": 2, "score": 4})

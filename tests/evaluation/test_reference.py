@@ -25,11 +25,25 @@ from sklearn_receval import (
     evaluate_lists,
     evaluate_scores,
 )
-from sklearn_receval._evaluation import candidates, sampling
+from sklearn_receval._ranking import rank
 from tests.data.tables import KINDS, make_table
 from tests.evaluation.models import DenseModel, FactorModel, PairModel, Replay
-from tests.evaluation.reference import Lists, Reference, Refused, Row, items_by_user
-from tests.metrics.formulas import LIST_CASES, RANKING, RANKING_CASES, ROW_CASES, ROWS
+from tests.evaluation.reference import (
+    Lists,
+    Query,
+    Reference,
+    Refused,
+    Row,
+    items_by_user,
+)
+from tests.metrics.formulas import (
+    LIST_CASES,
+    LISTS,
+    RANKING,
+    RANKING_CASES,
+    ROW_CASES,
+    ROWS,
+)
 
 N_USERS, N_ITEMS = 5, 7
 FORMS = ["catalogue", "test", "items", "pairs", "exact", "drawn", "popularity"]
@@ -40,7 +54,7 @@ thrice = settings(max_examples=3 * settings().max_examples)
 class World(Random):
     """Random interactions, scores and keywords."""
 
-    def __init__(self, seed, *, matrix=False):
+    def __init__(self, seed, *, matrix=False, requests=False):
         super().__init__(seed)
         self.users, self.items = list(range(N_USERS)), list(range(N_ITEMS))
         if not matrix:
@@ -67,6 +81,15 @@ class World(Random):
         ]
         if self.weighted and not matrix:
             self.rows = [r._replace(weight=r.weight * self.random()) for r in self.rows]
+        # Users share request ids, which still make different queries.
+        self.requests = self.ids(3) if requests else None
+        if requests:
+            self.rows = [
+                r._replace(request=self.choice(self.requests)) for r in self.rows
+            ]
+        self.queries = sorted({row.query for row in self.rows})
+        if matrix:
+            self.queries = [Query(user, user) for user in self.users]
         self.user_weights = list(weights.values()) if self.weighted else None
         self.keywords = {
             "threshold": self.choice([None, None, 0, 2.5]) if self.has_y else None,
@@ -74,8 +97,8 @@ class World(Random):
             "cold_users": self.choice(["keep", "keep", "drop"]),
         }
 
-    def maybe(self, odds=0.5):
-        return self.random() < odds
+    def maybe(self, probability=0.5):
+        return self.random() < probability
 
     def ids(self, n):
         rename = self.choice([int, str, lambda number: 2**53 + number])
@@ -90,6 +113,38 @@ class World(Random):
     def table(self, rows, names=("user", "item")):
         columns = map(list, zip(*rows, strict=True))
         return make_table(self.kind, **dict(zip(names, columns, strict=False)))
+
+    def test_table(self):
+        """Return the test rows, and the keyword that names their requests."""
+        if not self.requests:
+            return self.table(self.rows), {}
+        rows = [(row.user, row.item, row.request) for row in self.rows]
+        column = 2 if self.kind == "numpy" else "visit"
+        return self.table(rows, ["user", "item", "visit"]), {"query_col": column}
+
+    def owned(self, pairs):
+        """Give pairs to users, to queries or to request ids.
+
+        Returns the table's rows and columns, and the items of each query.
+        """
+        rows = [(*pair, self.choice(self.requests or [None])) for pair in pairs]
+        owners = [["user"]]
+        if self.requests and self.kind != "numpy":
+            owners += [["user", "visit"], ["visit"]]
+        owner = self.choice(owners)
+        everyone = [Query(u, v) for u in self.users for v in self.requests or [u]]
+        items = {
+            query: {
+                item
+                for user, item, visit in rows
+                if ("user" not in owner or user == query.user)
+                and ("visit" not in owner or visit == query.id)
+            }
+            for query in everyone
+        }
+        columns = [*owner, "item"]
+        named = (dict(zip(["user", "item", "visit"], row, strict=True)) for row in rows)
+        return [tuple(row[name] for name in columns) for row in named], columns, items
 
     def column(self, name, wanted):
         return [getattr(row, name) for row in self.rows] if wanted else None
@@ -107,9 +162,9 @@ class World(Random):
             table = self.choice([items, self.table([[i] for i in items], ["item"])])
             return set(items), self.choice([table, lambda X: table])
         if form == "pairs":
-            pairs = self.pairs(self.users, self.items, 30)
-            table = self.table(pairs)
-            return items_by_user(pairs), self.choice([table, lambda X: table])
+            rows, columns, items = self.owned(self.pairs(self.users, self.items, 30))
+            table = self.table(rows, columns)
+            return items, self.choice([table, lambda X: table])
         if form == "test" and self.keywords["exclude_seen"]:
             self.keywords["exclude_seen"] = None
         both = {
@@ -136,15 +191,22 @@ class World(Random):
             cases += self.sample(ROW_CASES, 2)
         if history and not self.ties and form in (*FORMS[:4], "lists"):
             cases += self.sample(LIST_CASES, 3)
-        return cases
+        if form == "batches":
+            return cases
+        averages = [None, "query", "user", "target"]
+        return [
+            case._replace(average=self.choice(averages))
+            if case.name in RANKING | LISTS
+            else case
+            for case in cases
+        ]
 
     @contextmanager
     def any_blocks(self):
         """Choose the size of the blocks, and yield a number of workers."""
         with pytest.MonkeyPatch.context() as patch:
             cost = self.choice([1, 150, 2**20])
-            patch.setattr(candidates, "BLOCK_COST", cost)
-            patch.setattr(sampling, "BLOCK_COST", cost)
+            patch.setattr(rank, "BLOCK_COST", cost)
             yield self.choice([None, 1, 2, 3])
 
 
@@ -158,10 +220,10 @@ def check(world, run, make_reference, cases):
 
     expected = {case.key: reference.measure(case) for case in cases}
     ranking = [case for case in cases if case.name in RANKING]
-    undefined = [key for key, (figure, _) in expected.items() if np.isnan(figure)]
+    undefined = [key for key, (value, *_) in expected.items() if np.isnan(value)]
     while expected:
         asked = [case for case in ranking if case.key in expected]
-        if asked and all(map(reference.is_blind, asked)):
+        if asked and all(map(reference.ignores_order, asked)):
             with pytest.raises(ValueError, match="all orders score the same"):
                 run(metrics=list(expected))
             return
@@ -180,25 +242,29 @@ def check(world, run, make_reference, cases):
     assert result.counts == reference.counts
     assert len(caught) == reference.n_warnings
     assert list(result.scores) == list(expected)
-    for key, (figure, values) in expected.items():
-        assert result.scores[key] == pytest.approx(figure, abs=1e-11), key
-        if values is None:
-            assert key not in result.per_user
+    assert list(zip(*result.queries, strict=True)) == reference.queries
+    for key, (value, per_user, per_query) in expected.items():
+        assert result.scores[key] == pytest.approx(value, abs=1e-11), key
+        if per_user is None:
+            assert key not in result.per_user | result.per_query
         else:
-            assert_allclose(result.per_user[key], values, atol=1e-11, err_msg=key)
+            assert_allclose(result.per_user[key], per_user, atol=1e-11, err_msg=key)
+            assert_allclose(result.per_query[key], per_query, atol=1e-11, err_msg=key)
 
 
+@pytest.mark.parametrize("requests", [False, True])
 @pytest.mark.parametrize("form", FORMS)
 @given(seeds)
-def test_evaluate(form, seed):
-    world = World(seed)
+def test_evaluate(form, requests, seed):
+    world = World(seed, requests=requests)
     model = world.choice([PairModel, FactorModel, DenseModel])(*world.vectors)
     catalog = {item for _, item in world.train}
     if wider := world.maybe():
         catalog = {*world.sample(world.items, 5), world.train[0][1]}
     adapter = RecommenderAdapter(model, catalog=list(catalog) if wider else None)
     adapter.fit(world.table(world.train))
-    X, rows, revealed, reveal = world.table(world.rows), world.rows, [], None
+    X, query_col = world.test_table()
+    rows, revealed, reveal = world.rows, [], None
     if world.maybe(0.25):
         revealed = world.pairs(world.users, world.items, 4)
         reveal = world.table(revealed)
@@ -222,11 +288,12 @@ def test_evaluate(form, seed):
         candidates=keyword,
         given=reveal,
         item_features=table,
+        **query_col,
         **world.keywords,
     )
     reference = partial(
         Reference,
-        sorted({row.user for row in world.rows}),
+        world.queries,
         rows,
         model.with_pairs(revealed).score_of,
         catalog,
@@ -266,45 +333,51 @@ def test_evaluate_scores_and_factors(form, seed):
         candidates=keyword,
         **world.keywords,
     )
-    inputs = world.users, world.rows, model.score_of, set(world.items), train
+    inputs = world.queries, world.rows, model.score_of, set(world.items), train
     reference = partial(Reference, *inputs, candidates=offered, **world.keywords)
     check(world, run, reference, world.cases(form, history=bool(train)))
 
 
 @thrice
-@given(seeds)
-def test_evaluate_lists(seed):
-    world = World(seed)
-    score = PairModel(*world.vectors).score_of
+@given(seeds, st.booleans())
+def test_evaluate_lists(seed, requests):
+    world = World(seed, requests=requests)
+    model = PairModel(*world.vectors)
     listed = world.sample(world.users, world.randint(2, N_USERS))
-    pairs = list(dict.fromkeys(world.pairs(listed, world.items, 16)))
-    lists = items_by_user(pairs)
+    rows, columns, lists = world.owned(world.pairs(listed, world.items, 16))
+    rows = list(dict.fromkeys(rows))
+
+    def score(user, item):
+        # Lists that name no user are the same for all.
+        return model.score_of(user if "user" in columns else listed[0], item)
+
+    scores = [score(row[0], row[-1]) for row in rows]
+    scored = list(zip(rows, scores, strict=True))
     forms = [
+        world.table([(*r, 0, s) for r, s in scored], [*columns, "x", "score"]),
         world.table(
-            [(*p, 0, score(*p)) for p in pairs], ["user", "item", "x", "score"]
-        ),
-        world.table(
-            [(*p, 99 - 8 * score(*p), world.random()) for p in pairs],
-            ["user", "item", "Rank", "score"],
+            [(*r, 99 - 8 * s, world.random()) for r, s in scored],
+            [*columns, "Rank", "score"],
         ),
     ][world.kind == "numpy" :]
-    if not world.ties:
-        wrap = world.choice([list, tuple, np.array])
-        order = {u: sorted(lists[u], key=partial(score, u))[::-1] for u in lists}
+    if not world.ties and columns == ["user", "item"]:
+        wrap, own = world.choice([list, tuple, np.array]), items_by_user(rows)
+        order = {u: sorted(own[u], key=partial(score, u))[::-1] for u in own}
         forms.append({user: wrap(order.get(user, [])) for user in listed})
+    X, query_col = world.test_table()
     train = world.train if world.maybe(0.8) else None
 
     run = partial(
         evaluate_lists,
         world.choice(forms),
-        world.table(world.rows),
+        X,
         world.column("y", world.has_y),
         sample_weight=world.column("weight", world.weighted),
         train=train and world.table(train),
+        **query_col,
         **world.keywords,
     )
-    users, catalog = sorted({r.user for r in world.rows}), {i for _, i in train or []}
-    inputs = users, world.rows, score, catalog, train
+    inputs = world.queries, world.rows, score, {i for _, i in train or []}, train
     reference = partial(Reference, *inputs, candidates=Lists(lists), **world.keywords)
     check(world, run, reference, world.cases("lists", history=bool(train)))
 
@@ -330,7 +403,7 @@ def test_batched(library, sampled, seed):
         **world.keywords,
     )
 
-    inputs = world.users, world.rows, model.score_of, set(world.items), world.train
+    inputs = world.queries, world.rows, model.score_of, set(world.items), world.train
     sampler = OnePlusRandom(N_ITEMS) if sampled else None
     try:
         reference = Reference(*inputs, candidates=sampler, **world.keywords)
@@ -341,7 +414,7 @@ def test_batched(library, sampled, seed):
     with world.any_blocks():
         result = run()
     for case in cases:
-        _, expected = reference.measure(case)
+        _, expected, _ = reference.measure(case)
         if sampled:
-            expected = [v for u in world.users for v in reference.per_target(case, u)]
+            expected = [v for q in world.queries for v in reference.per_target(case, q)]
         assert_allclose(result[case.key], expected, atol=1e-11, err_msg=case.key)

@@ -12,8 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from sklearn_receval import (
+    Evaluation,
     OnePlusRandom,
     RecommenderAdapter,
+    batched,
     evaluate,
     evaluate_scores,
     make_ranking_scorer,
@@ -22,9 +24,9 @@ from sklearn_receval import (
 from sklearn_receval._data import negatives
 from sklearn_receval._data.matrices import read_matrix
 from sklearn_receval._data.negatives import draw_negatives
-from sklearn_receval._evaluation import candidates, sampling
-from sklearn_receval._ranking.kernels.sampled import sampled_rank_odds
-from tests.evaluation.models import ItemScores
+from sklearn_receval._ranking import rank
+from sklearn_receval._ranking.kernels.sampled import sampled_rank_probabilities
+from tests.evaluation.models import ItemScores, Replay
 
 
 @given(
@@ -39,7 +41,7 @@ def test_negatives_are_distinct_allowed_and_as_many_as_can_be(seed, n, weighted)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(negatives, "_CELLS", 50)
         owners, items = draw_negatives(
-            read_matrix(closed, "")[0], rows, n, rng, weights
+            read_matrix(closed, "")[0], rows, n, seed + np.arange(15), weights
         )
     assert allowed[rows[owners], items].all()
     assert len(set(zip(owners, items, strict=True))) == len(items)
@@ -50,22 +52,22 @@ def test_negatives_are_distinct_allowed_and_as_many_as_can_be(seed, n, weighted)
 
 @pytest.mark.parametrize("rounds", [0, 1, 24], ids=["race", "both", "rejection"])
 @pytest.mark.parametrize("weights", [np.arange(1, 11), None])
-def test_sets_of_negatives_have_the_odds_of_successive_draws(
+def test_sets_of_negatives_have_the_probability_of_successive_draws(
     rounds, weights, monkeypatch
 ):
     monkeypatch.setattr(negatives, "_ROUNDS", rounds)
     closed, n_draws = np.arange(10) % 3 == 0, 30_000
-    blocked, rng = read_matrix(closed, "")[0], np.random.default_rng(0)
-    _, items = draw_negatives(blocked, np.zeros(n_draws, int), 3, rng, weights)
+    blocked, seeds = read_matrix(closed, "")[0], np.arange(n_draws)
+    _, items = draw_negatives(blocked, np.zeros(n_draws, int), 3, seeds, weights)
     counts = Counter(map(frozenset, items.reshape(-1, 3).tolist()))
 
     mass = np.where(closed, 0, 1 if weights is None else weights)
-    odds = Counter()
+    probability = Counter()
     for order in permutations(np.flatnonzero(~closed), 3):
         left = mass.sum() - np.cumsum([0, *mass[list(order[:2])]])
-        odds[frozenset(order)] += prod(mass[list(order)] / left)
-    expected = [n_draws * p for p in odds.values()]
-    assert stats.chisquare([counts[key] for key in odds], expected).pvalue > 0.01
+        probability[frozenset(order)] += prod(mass[list(order)] / left)
+    expected = [n_draws * p for p in probability.values()]
+    assert stats.chisquare([counts[key] for key in probability], expected).pvalue > 0.01
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,7 @@ def test_sets_of_negatives_have_the_odds_of_successive_draws(
         (900, 1, 10**6, 1000),
     ],
 )
-def test_odds_of_each_rank(above, tied, pool, n):
+def test_probability_of_each_rank(above, tied, pool, n):
     expected = [
         np.mean(
             [
@@ -89,8 +91,10 @@ def test_odds_of_each_rank(above, tied, pool, n):
         )
         for r in range(8)
     ]
-    odds = sampled_rank_odds(*np.array([[above], [tied], [pool], [n]]), 8)
-    assert_allclose(odds[0], expected, atol=1e-6)
+    probability = sampled_rank_probabilities(
+        *np.array([[above], [tied], [pool], [n]]), 8
+    )
+    assert_allclose(probability[0], expected, atol=1e-6)
 
 
 def test_exact_is_the_mean_of_many_sampled_runs():
@@ -118,12 +122,12 @@ def test_popular_items_are_drawn_by_their_number_of_training_users():
     train, y_true = np.zeros((2, 4000, 5))
     train[:, 4], train[:3, 0], train[3, 1], y_true[4:, 3] = 1, 1, 50, 1
     y_score = np.tile([9, 0, 9, 5, 9], (4000, 1))
-    for how, odds in ("popularity", 1 / 4), ("uniform", 1 / 3):
+    for how, probability in ("popularity", 1 / 4), ("uniform", 1 / 3):
         one = OnePlusRandom(1, sampling=how)
         result = evaluate_scores(
             y_true, y_score, metrics="hr@1", train=train, candidates=one
         )
-        assert result.scores["hr@1"] == pytest.approx(odds, abs=0.025)
+        assert result.scores["hr@1"] == pytest.approx(probability, abs=0.025)
 
 
 class Recorder(ItemScores):
@@ -151,18 +155,35 @@ def test_a_pair_model_is_asked_only_about_the_draws_which_all_models_share():
     assert pairs != asked(1, seed=1)
 
 
-@pytest.mark.parametrize("cost", [40, 400, 2**20])
-def test_draws_differ_between_targets_but_not_with_n_jobs(cost, monkeypatch):
-    monkeypatch.setattr(sampling, "BLOCK_COST", cost)
-    monkeypatch.setattr(candidates, "BLOCK_COST", cost)
+@pytest.mark.parametrize("cost", [40, 400])
+@pytest.mark.parametrize("n_negatives", [20, 40], ids=["rejection", "race"])
+def test_draws_differ_between_users_but_not_with_blocks(n_negatives, cost, monkeypatch):
     y_true, y_score = np.tile(np.eye(90)[45], (60, 1)), np.tile(np.arange(90), (60, 1))
-    one = OnePlusRandom(20)
-    first, second = (
-        evaluate_scores(y_true, y_score, metrics="mrr", candidates=one, n_jobs=n_jobs)
-        for n_jobs in (1, 3)
+    keywords = {"metrics": "mrr", "candidates": OnePlusRandom(n_negatives)}
+    expected = evaluate_scores(y_true, y_score, n_jobs=1, **keywords).per_user["mrr"]
+    assert len(set(expected)) > 4
+
+    monkeypatch.setattr(rank, "BLOCK_COST", cost)
+    in_blocks = evaluate_scores(y_true, y_score, n_jobs=3, **keywords)
+    assert_array_equal(in_blocks.per_user["mrr"], expected)
+    loader = [(0 * part, part) for part in np.split(y_true, [7, 40])]
+    in_batches = batched.one_plus_random(Replay(y_score), loader, ["mrr"], n_negatives)
+    assert_array_equal(in_batches["mrr"], expected)
+
+
+@pytest.mark.parametrize("name", [int, str])
+def test_each_query_has_its_own_draws_whatever_else_is_evaluated(name):
+    model = RecommenderAdapter(
+        ItemScores(dict(enumerate(range(90)))), catalog=range(90)
     )
-    assert_array_equal(first.per_user["mrr"], second.per_user["mrr"])
-    assert len(set(first.per_user["mrr"])) > 4
+    model.fit([(name(user), 0) for user in range(6)])
+    X = [(name(user), 45, name(query)) for user in range(6) for query in range(10)]
+    keywords = {"metrics": "mrr", "candidates": OnePlusRandom(20), "query_col": 2}
+    whole = evaluate(model, X, **keywords).per_query["mrr"]
+    assert len(set(whole[:10])) > 2
+    halves = [evaluate(model, part, **keywords) for part in (X[:19:-1], X[:20])]
+    assert_array_equal(Evaluation.concat(halves).per_query["mrr"], whole)
+    assert evaluate(model, X[33:34], **keywords).scores["mrr"] == whole[33]
 
 
 @pytest.mark.parametrize("keyword", [None, OnePlusRandom(5), "test", range(0, 30, 2)])

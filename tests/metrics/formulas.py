@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from scipy import stats
+from sklearn import metrics
 
 GAINS = {
     "linear": lambda y: y,
@@ -20,10 +21,12 @@ class Case(NamedTuple):
     k: int | None = None
     options: tuple = ()
     targets: str = "all"
+    average: str | None = None
 
     @property
     def key(self):
         options = self.options + (("targets", self.targets),) * (self.targets != "all")
+        options += (("average", self.average),) * bool(self.average)
         written = ", ".join(f"{name}={value}" for name, value in options)
         return self.name + f"({written})" * bool(written) + f"@{self.k}" * bool(self.k)
 
@@ -54,6 +57,13 @@ def roc_auc(ranking, targets, k):
     return right / n_pairs if n_pairs else math.nan
 
 
+def mrr(ranking, targets, k, **options):
+    reciprocals = [1 / v for v, _ in hits(ranking, k)]
+    if options == {"hits": "all"}:
+        return sum(reciprocals) / len(targets)
+    return max(reciprocals, default=0)
+
+
 def dcg(ranking, targets, k, gain="linear"):
     return sum(GAINS[gain](y) / math.log2(v + 1) for v, y in hits(ranking, k))
 
@@ -80,7 +90,7 @@ RANKING = {
     "recall": recall,
     "f1": lambda r, t, k: 2 * len(hits(r, k)) / (k + len(t)),
     "hit_rate": lambda r, t, k: float(bool(hits(r, k))),
-    "mrr": lambda r, t, k: max((1 / v for v, _ in hits(r, k)), default=0),
+    "mrr": mrr,
     "average_precision": average_precision,
     "r_precision": lambda r, t, k: len(hits(r, len(t))) / len(t),
     "roc_auc": roc_auc,
@@ -97,7 +107,7 @@ OPTIONS = {
         for name in ("dcg", "ndcg", "arhr")
     },
     "r_score": [{"half_life": 1.5, "neutral": 2}, {"neutral": 1, "normalize": True}],
-    **{name: [{"average": "user"}] for name in ("mse", "rmse", "mae")},
+    "mrr": [{"hits": "all"}],
 }
 CUTOFFS = {"precision": [1, 2, 3, 9], "f1": [1, 3, 9], "r_precision": [None]}
 CUTOFFS["roc_auc"] = [None]
@@ -160,6 +170,10 @@ def mean_error(power):
     return formula
 
 
+def log_loss(y, predictions, weights):
+    return metrics.log_loss(y, predictions, sample_weight=weights, labels=[0, 1])
+
+
 ERRORS = {
     "mae": mean_error(1),
     "mse": mean_error(2),
@@ -169,20 +183,50 @@ ROWS = ERRORS | {
     "spearman": correlation(stats.spearmanr),
     "kendall": correlation(stats.kendalltau),
 }
-ROW_CASES = [case for name in ROWS for case in cases_of(name, [None])]
+ROW_CASES = [
+    *(Case(name) for name in ROWS),
+    *(Case(name, average=average) for name in ERRORS for average in ("user", "query")),
+    *(Case(name, average="target") for name in ROWS if name not in ERRORS),
+]
+#: These take probabilities, which the cases' data are not.
+PROBABILITIES = {"log_loss": log_loss}
 
 
-def over_rows(case, rows_by_user):
-    """Return the figure and the users' values, from rows of (y, prediction, weight)."""
+def over_queries(case, values, weights, users):
+    """Return the value and the users' values; `users` has (weight, query numbers)."""
+    per_user = []
+    for _, own in users:
+        own_values = [values[q] for q in own]
+        mean = weighted_mean(own_values, [weights[q] for q in own])
+        per_user.append(
+            mean if mean == mean else weighted_mean(own_values, [1] * len(own))
+        )
+    if case.average == "user":
+        return weighted_mean(per_user, [weight for weight, _ in users]), per_user
+    return weighted_mean(values, weights), per_user
 
-    def apply(rows):
+
+def over_rows(case, rows_by_query, users=None):
+    """Return the value, and those of the users and queries.
+
+    Rows are (y, prediction, weight). By default each query is a user.
+    """
+
+    def apply(*parts):
+        rows = list(chain(*parts))
         return ROWS[case.name](*zip(*rows, strict=True)) if rows else math.nan
 
-    values = list(map(apply, rows_by_user))
-    if case.name in ERRORS and not case.options:
-        return apply(list(chain(*rows_by_user))), values
-    weights = [rows and fmean(w for *_, w in rows) for rows in rows_by_user]
-    return weighted_mean(values, weights), values
+    values = list(map(apply, rows_by_query))
+    weights = [rows and fmean(w for *_, w in rows) for rows in rows_by_query]
+    users = users or [(weight, [q]) for q, weight in enumerate(weights)]
+    if case.name in ERRORS and case.average != "query":
+        per_user = [apply(*(rows_by_query[q] for q in own)) for _, own in users]
+        if case.average == "user":
+            return weighted_mean(per_user, [w for w, _ in users]), per_user, values
+        return apply(*rows_by_query), per_user, values
+    if case.average == "target":
+        weights = [sum(w for *_, w in rows) for rows in rows_by_query]
+    return *over_queries(case, values, weights, users), values
 
 
 def cosine_distance(a, b):

@@ -98,7 +98,7 @@ def test_diversity_needs_features_or_training_data():
 
 
 @pytest.mark.parametrize("spec", ["diversity@1", "personalization@2", "gini@2"])
-def test_undefined_figures_are_errors(spec):
+def test_undefined_values_are_errors(spec):
     with pytest.raises(ValueError, match=f"^{spec} is defined for none of the users"):
         evaluate_lists({"u1": ["x", "y"]}, [("u1", "b")], metrics=spec, train=TRAIN)
 

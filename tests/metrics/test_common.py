@@ -28,7 +28,7 @@ BUILT_IN = {
 }
 FORMULAS = {
     "placements": formulas.RANKING,
-    "rows": formulas.ROWS,
+    "rows": formulas.ROWS | formulas.PROBABILITIES,
     "lists": formulas.LISTS,
     "exposure": formulas.EXPOSURE,
 }
@@ -54,6 +54,10 @@ def rows(draw):
     return np.array(drawn).T
 
 
+def row_options(case):
+    return {"average": case.average} if case.average else {}
+
+
 def per_user(y_true, y_score, keys=KEYS):
     return evaluate_scores(y_true, y_score, metrics=keys).per_user
 
@@ -77,12 +81,12 @@ def test_every_formula_is_a_metric():
 
 def test_directions_and_gains():
     lower = {name for name, metric in BUILT_IN.items() if not metric.greater_is_better}
-    assert lower == {"rmse", "mse", "mae", "popularity", "gini"}
+    assert lower == {"rmse", "mse", "mae", "log_loss", "popularity", "gini"}
     graded = {name for name in formulas.RANKING if BUILT_IN[name].graded}
     assert graded == {"dcg", "ndcg", "arhr", "r_score"}
 
 
-@pytest.mark.parametrize("name", [*formulas.RANKING, *formulas.ROWS])
+@pytest.mark.parametrize("name", [*formulas.RANKING, *FORMULAS["rows"]])
 def test_accuracy_metrics_are_documented_functions(name):
     function = getattr(metrics, name)
     assert name in metrics.__all__
@@ -152,7 +156,7 @@ def test_row_metrics(case, columns, weighted, seed):
     users, y, predictions, weights = columns
     weights = weights if weighted else np.ones(len(y))
     table = np.column_stack([y, predictions, weights])
-    expected, _ = over_rows(case, [table[users == u].tolist() for u in range(4)])
+    expected, *_ = over_rows(case, [table[users == u].tolist() for u in range(4)])
 
     order = np.random.default_rng(seed).permutation(len(y))
     if case.name not in formulas.ERRORS:
@@ -162,7 +166,7 @@ def test_row_metrics(case, columns, weighted, seed):
         predictions[order],
         users=[f"u{9 - user}" for user in users[order]],
         sample_weight=weights[order] if weighted else None,
-        **dict(case.options),
+        **row_options(case),
     )
     assert type(value) is float
     assert value == pytest.approx(expected, abs=1e-12)
@@ -175,7 +179,7 @@ def test_row_spec_equals_function(case):
     y_true, y_score = np.random.default_rng(0).integers(-1, 4, (2, 6, 9))
     users, items = y_true.nonzero()
     expected = getattr(metrics, case.name)(
-        y_true[users, items], y_score[users, items], users, **dict(case.options)
+        y_true[users, items], y_score[users, items], users, **row_options(case)
     )
     result = evaluate_scores(y_true, y_score, metrics=case.key)
     assert result.scores == {case.key: expected}
@@ -187,3 +191,21 @@ def test_row_spec_equals_function(case):
 def test_specs_pickle(case):
     spec = parse_spec(case.key)
     assert pickle.loads(pickle.dumps(spec)) == spec
+
+
+@given(rows(), st.sampled_from([np.float32, np.float64]))
+def test_log_loss_equals_that_of_scikit_learn(columns, dtype):
+    _, y, predictions, weights = columns
+    y, probabilities = y > 1, (predictions / 5).astype(dtype)
+    expected = formulas.log_loss(y, probabilities, weights)
+    value = metrics.log_loss(y, probabilities, sample_weight=weights)
+    assert value == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("y", "predictions", "message"),
+    [([1, 4], [0.5, 0.5], "y is 4.0"), ([1, 0], [0.5, -2], "a prediction is -2.0")],
+)
+def test_log_loss_takes_only_probabilities(y, predictions, message):
+    with pytest.raises(ValueError, match=f"from 0 to 1, but {message}"):
+        metrics.log_loss(y, predictions)

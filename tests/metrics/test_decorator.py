@@ -10,11 +10,12 @@ from joblib import parallel_config
 from sklearn_receval import (
     OnePlusRandom,
     evaluate,
+    evaluate_lists,
     evaluate_scores,
     make_ranking_scorer,
     metrics,
 )
-from sklearn_receval._evaluation import candidates
+from sklearn_receval._ranking import rank
 from sklearn_receval.baselines import Popular
 from sklearn_receval.metrics._registry import REGISTRY
 
@@ -42,7 +43,10 @@ def test_function_spec_and_scorer_agree(model):
     assert total_rank([1, 0, 1], [3, 2, 2], Power=2) == 1 + 6.5
     assert total_rank([1, 0, 1], [3, 2, 2], 2) == 1 + 1
     assert total_rank.__doc__ == "Add up the ranks."
-    assert str(inspect.signature(total_rank)) == "(y_true, y_score, k=None, *, Power=1)"
+    assert (
+        str(inspect.signature(total_rank))
+        == "(y_true, y_score, k=None, *, Power=1, average='query')"
+    )
     spec = "RANK_SUM(power=2)@3"
     assert evaluate_scores([1, 0, 1], [3, 2, 2], metrics=spec).scores == {spec: 7.5}
     assert make_ranking_scorer(total_rank, Power=2)(model, [(1, "c")]) == -6.5
@@ -64,7 +68,7 @@ def test_a_local_metric_reaches_worker_processes(model, monkeypatch):
     def process_id(placements):
         return np.full(placements.n_users, os.getpid())
 
-    monkeypatch.setattr(candidates, "BLOCK_COST", 8)
+    monkeypatch.setattr(rank, "BLOCK_COST", 8)
     X, specs = [(1, "c"), (2, "d"), (3, "a")], ["process_id", "mrr"]
     with parallel_config("loky"):
         result = evaluate(model, X, metrics=specs, n_jobs=2)
@@ -132,7 +136,9 @@ def test_a_signed_whole_option_stays_an_integer():
 
 def test_one_value_per_user_is_required():
     per_target = metrics.ranking_metric(name="wrong")(lambda p: p.value)
-    with pytest.raises(ValueError, match=r"'wrong' returned shape \(2,\) for 1 users"):
+    with pytest.raises(
+        ValueError, match=r"'wrong' returned shape \(2,\) for 1 queries"
+    ):
         per_target([1, 1], [2, 1])
 
 
@@ -155,3 +161,21 @@ def test_a_refused_name_registers_nothing(name, message):
     with pytest.raises(ValueError, match=message):
         metrics.ranking_metric(name="fine", aliases=[name])(lambda p: p.hits())
     assert before == REGISTRY
+
+
+def test_an_own_option_named_average_goes_to_the_metric():
+    @metrics.ranking_metric
+    def own_average(placements, *, average=1):
+        return placements.n_targets * average
+
+    assert own_average([1, 1], [2, 1], average=3) == 6
+
+
+def test_a_metric_declares_its_depth_and_needs():
+    @metrics.ranking_metric(depth="targets", needs_all_scores=True)
+    def n_placed(placements):
+        return placements.placed.n_targets
+
+    assert n_placed([1, 0, 0, 1], [4, 3, 2, 1]) == 1
+    with pytest.raises(ValueError, match="n_placed needs scores that lists don't"):
+        evaluate_lists({1: [2]}, [(1, 2)], metrics="n_placed")

@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import ndcg_score
 
 from sklearn_receval import evaluate_scores, metrics
+from sklearn_receval._ranking import rank
 from sklearn_receval._ranking.scores import MatrixScores
 
 
@@ -26,19 +27,12 @@ def test_negative_and_overflowing_gains_are_errors(name):
         score(-1, "exponential")
     with pytest.raises(ValueError, match=r"y=2000.0 .* gain inf, which overflows. Use"):
         score(2000, "exponential")
-    with pytest.raises(ValueError, match="overflows"):
-        score(1.1e290, "linear")
-    assert score(-2, "binary") == score(1e300, "binary") == 1
-    assert score(1e290, "linear") == pytest.approx(1e-290 if name == "ndcg" else 1)
+    assert score(-2, "binary") == score(2000, "binary") == 1
 
 
 def test_r_score_at_extremes():
-    assert metrics.r_score([1e290, 0], [2, 1]) == 1e290
     assert metrics.r_score([1, 1], [2, 1], half_life=1e-320) == 1
     assert metrics.r_score([1, 1], [2, 1], neutral=1, normalize=True) == 0
-    for y, neutral in (1e308, 0), (1, -1e308):
-        with pytest.raises(ValueError, match=r"y=1\S+ has a gain .* overflows"):
-            metrics.r_score([y, y, y], [3, 2, 1], neutral=neutral)
 
 
 def test_users_are_ranked_in_blocks(monkeypatch):
@@ -46,6 +40,7 @@ def test_users_are_ranked_in_blocks(monkeypatch):
     y_true[:12] = 0
     whole = metrics.average_precision(y_true, y_score, 3)
     monkeypatch.setattr(MatrixScores, "block_cells", 6)
+    monkeypatch.setattr(rank, "BLOCK_COST", 500)
     assert metrics.average_precision(y_true, y_score, 3) == whole
     y_true[37, 0], y_score[37, 4] = 1, np.nan
     with pytest.raises(ValueError, match="user 37 and item 4 is NaN"):
@@ -101,7 +96,9 @@ def test_errors(call, message):
 
 
 def test_arguments_go_by_the_names_that_signatures_show():
-    assert str(inspect.signature(metrics.mrr)) == "(y_true, y_score, k=None)"
+    assert (
+        str(inspect.signature(metrics.f1)) == "(y_true, y_score, k, *, average='query')"
+    )
     assert metrics.mrr(y_true=[0, 1], y_score=[2, 1], k=2) == 0.5
     shown = list(inspect.signature(metrics.mae).parameters)
     assert shown == ["y_true", "y_pred", "users", "sample_weight", "average"]

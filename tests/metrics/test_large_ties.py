@@ -14,7 +14,7 @@ def one_tie(above, size, n_targets):
     return y_true, np.repeat([2, 1, 0], [above, size, 7])
 
 
-def first_hit_odds(above, size, n_targets, k):
+def first_hit_probability(above, size, n_targets, k):
     """The other targets take any of the places below the first one's."""
     orders = comb(size, n_targets)
     places = range(1, min(size - n_targets + 1, k - above) + 1)
@@ -28,7 +28,7 @@ def first_hit_odds(above, size, n_targets, k):
 )
 def test_closed_forms(above, size, n, k):
     ranks, share = range(above + 1, min(above + size, k) + 1), n / size
-    first = first_hit_odds(above, size, n, k)
+    first = first_hit_probability(above, size, n, k)
     both = share * (n - 1) / (size - 1)
     n_others = above + size - n + 7
     expected = {
@@ -38,7 +38,7 @@ def test_closed_forms(above, size, n, k):
         f"arhr@{k}": share * fsum(1 / v for v in ranks),
         f"map@{k}": fsum((share + both * (v - above - 1)) / v for v in ranks) / n,
         f"hit_rate@{k}": fsum(first.values()),
-        f"mrr@{k}": fsum(odds / v for v, odds in first.items()),
+        f"mrr@{k}": fsum(probability / v for v, probability in first.items()),
         "roc_auc": (7 + (size - n) / 2) / n_others,
     }
     for key, value in expected.items():
@@ -52,8 +52,8 @@ def test_users_with_different_ties_are_walked_together(cells, monkeypatch):
     ties = [(0, 300, 2), (100, 200, 150), (295, 5, 2), (0, 300, 2), (10, 290, 9)]
     y_true, y_score = zip(*(one_tie(*tie) for tie in ties), strict=True)
     for k in (120, 297, 1000):
-        odds = [first_hit_odds(*tie, k) for tie in ties]
-        expected = [fsum(p / v for v, p in each.items()) for each in odds]
+        probability = [first_hit_probability(*tie, k) for tie in ties]
+        expected = [fsum(p / v for v, p in each.items()) for each in probability]
         result = evaluate_scores(y_true, y_score, metrics=f"mrr@{k}")
         assert result.per_user[f"mrr@{k}"] == pytest.approx(expected, rel=1e-12)
 

@@ -89,7 +89,7 @@ ERRORS = {
     "base class": (lambda: Recommender().fit(ROWS), T, "Define predict"),
     "needs y": (lambda: fit(y=None, estimator=Ridge()), V, "Ridge needs y.*n_negatives"),
     "pipeline needs y": (lambda: fit(y=None, estimator=make_pipeline(Ridge())), V, "n_negatives"),
-    "many labels, no odds": (lambda: fit(estimator=RidgeClassifier()).predict(ROWS), V, "predict_proba"),
+    "many labels, no probability": (lambda: fit(estimator=RidgeClassifier()).predict(ROWS), V, "predict_proba"),
     "negative n_negatives": (lambda: fit(n_negatives=-1), V, "n_negatives must be"),
     "matrix with negatives": (lambda: matrix(n_negatives=1), V, "n_negatives can't"),
     "matrix with context": (lambda: matrix(context=[0]), V, "context can't"),

@@ -162,7 +162,6 @@ def test_unused_categories_and_half_precision():
         ({"outcome": [1], "variant": ["a"]}, "at least one other arm"),
         ({"outcome": [1, None, 2, 3, 4, 5]}, "missing value in row 1"),
         ({"outcome": [1, np.inf, 2, 3, 4, 5]}, "inf in row 1"),
-        ({"outcome": [1, 1e200, 2, 3, 4, 5]}, "scale it"),
         ({"outcome": ARM}, "must hold numbers"),
         ({"outcome": [0.1] * 6}, "doesn't vary"),
         ({"outcome": [0, 0, 0, 1, 1, 1]}, "doesn't vary"),

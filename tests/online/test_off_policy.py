@@ -65,11 +65,11 @@ def test_unbiased_with_honest_intervals_on_a_known_environment():
     estimate("dr", 1 - rates)  # a wrong model adds noise, but no bias
 
 
-def test_open_bandit_figures(data_path):
+def test_open_bandit_estimates(data_path):
     log = pd.read_csv(data_path("obd/bts_men.csv"))
-    for method, figure in {"ips": 0.00301, "snips": 0.00319}.items():
+    for method, expected in {"ips": 0.00301, "snips": 0.00319}.items():
         found = policy_value(log.click, log.propensity_score, 1 / 34, method=method)
-        assert round(found.value, 5) == figure
+        assert round(found.value, 5) == expected
 
 
 def test_one_event_bounds_nothing():
@@ -81,7 +81,6 @@ def test_one_event_bounds_nothing():
     [
         ({"rewards": []}, "rewards is empty"),
         ({"logged_propensity": [0.5, 0, 1]}, "logged_propensity is 0.0 in row 1"),
-        ({"logged_propensity": 1e-320}, "logged_propensity is 1e-320"),
         ({"logged_propensity": 1.5}, "logged_propensity is 1.5"),
         ({"logged_propensity": np.nan}, "missing value"),
         ({"logged_propensity": [0.5]}, "1 values for 3 rows"),

@@ -199,7 +199,7 @@ def test_other_names_stay_text(ax, draw):
 def test_bad_input():
     with pytest.raises(ValueError, match="without a cutoff"):
         plot.MetricAtKDisplay.from_estimator(MODEL, X_TEST, metric="ndcg@10")
-    with pytest.raises(ValueError, match="one ranking per user"):
+    with pytest.raises(ValueError, match="one ranking per query"):
         plot.RocCurveDisplay.from_estimator(MODEL, X_TEST, candidates=OnePlusRandom())
     with pytest.raises(ValueError, match="coverage or gini"):
         plot.ExposureDisplay.from_evaluation(RESULTS["knn"], "ndcg@5")

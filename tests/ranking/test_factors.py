@@ -10,15 +10,15 @@ from numpy.testing import assert_array_equal
 from sklearn_receval import evaluate_factors, evaluate_scores
 from sklearn_receval._ranking.factors import FactorScores, read_factors
 from sklearn_receval._ranking.kernels.tiles import norms
-from tests.ranking.test_producers import assert_ranks, random_query
+from tests.ranking.test_producers import assert_ranks, random_block
 
 DTYPES = ["bool", "int8", "int64", "float16", "float32", "float64"]
 
 
 def assert_ranks_at_any_depth(source, scores):
-    query = random_query(np.random.default_rng(0), scores)
+    block = random_block(np.random.default_rng(0), scores)
     for depth, list_size in (3, 0), (3, 3), (scores.shape[1], 0):
-        asked = replace(query, depth=depth, list_size=list_size)
+        asked = replace(block, depth=depth, list_size=list_size)
         assert_ranks(source.rank(asked), scores, asked)
 
 

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.matrices import read_matrix
 from sklearn_receval._ranking import factors
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.kernels import maxima, tiles
-from sklearn_receval._ranking.kernels.block import Pairs, Query, tie_priority
+from sklearn_receval._ranking.kernels.block import Block, Pairs
 from sklearn_receval._ranking.kernels.pairs import rank_pairs
 from sklearn_receval._ranking.scores import (
     FunctionScores,
@@ -25,7 +26,7 @@ from sklearn_receval._ranking.shared import SharedScores
 seeds = st.integers(0, 2**32 - 1)
 
 
-def random_query(rng, scores):
+def random_block(rng, scores):
     n_users, n_items = scores.shape
     seen = rng.random(scores.shape) < rng.choice([0, 0.1, 0.9])
     wanted = rng.random(scores.shape) < rng.choice([0.02, 0.3])
@@ -33,24 +34,24 @@ def random_query(rng, scores):
     wanted |= (scores >= np.sort(scores)[:, -min(4, n_items), None]) & (
         rng.random(scores.shape) < 0.4
     )
-    return Query(
+    return Block(
         np.arange(n_users),
         read_matrix(wanted & ~seen, "targets")[0],
         read_matrix(seen, "seen")[0],
         depth=int(rng.choice([1, 2, 5, 10, n_items, n_items + 3])),
         list_size=int(rng.choice([0, 0, 1, 3, 10, n_items + 3])),
-        priority=tie_priority(np.arange(n_items)),
+        priority=Vocabulary(np.arange(n_items), "item").tie_priority,
     )
 
 
-def assert_ranks(ranked, scores, query):
-    candidates = ~query.excluded.to_csr().toarray()
-    rows, items = query.targets.rows, query.targets.items
+def assert_ranks(ranked, scores, block):
+    candidates = ~block.excluded.to_csr().toarray()
+    rows, items = block.targets.rows, block.targets.items
     own = scores[rows, items][:, None]
     above = ((scores[rows] > own) & candidates[rows]).sum(axis=1)
     tied = ((scores[rows] == own) & candidates[rows]).sum(axis=1) - 1
-    placed = above < query.depth
-    np.testing.assert_array_equal(ranked.above < query.depth, placed)
+    placed = above < block.depth
+    np.testing.assert_array_equal(ranked.above < block.depth, placed)
     np.testing.assert_array_equal(ranked.above[placed], above[placed])
     np.testing.assert_array_equal(ranked.tied[placed], tied[placed])
     expected = [
@@ -58,9 +59,9 @@ def assert_ranks(ranked, scores, query):
         for row in range(len(scores))
         for item in sorted(
             np.flatnonzero(candidates[row]),
-            key=lambda item: (scores[row, item], query.priority[item]),
+            key=lambda item: (scores[row, item], block.priority[item]),
             reverse=True,
-        )[: query.list_size]
+        )[: block.list_size]
     ]
     assert list(zip(*ranked.lists, strict=True)) == expected
 
@@ -77,9 +78,9 @@ def random_scores(rng):
     return rng.choice(levels, shape)
 
 
-def as_pairs(scores, query):
-    rows, items = np.nonzero(~query.excluded.to_csr().toarray())
-    return rank_pairs(Pairs(rows, items, scores[rows, items]), query)
+def as_pairs(scores, block):
+    rows, items = np.nonzero(~block.excluded.to_csr().toarray())
+    return rank_pairs(Pairs(rows, items, scores[rows, items]), block)
 
 
 def routed(scores):
@@ -108,11 +109,11 @@ def test_sources(source, seed, block_cells):
         made = made.select(columns)
         scores = np.where(columns < 0, -np.inf, scores[:, columns])
     made.block_cells = block_cells
-    query = random_query(rng, scores)
+    block = random_block(rng, scores)
     with mock.patch.multiple(
         maxima, _GROUP_SIZE=int(rng.choice([2, 8])), _MIN_GROUPS=8
     ):
-        assert_ranks(made.rank(query), scores, query)
+        assert_ranks(made.rank(block), scores, block)
     rows, items = (rng.integers(n, size=30) for n in scores.shape)
     np.testing.assert_array_equal(made.pairs(rows, items), scores[rows, items])
 
@@ -121,8 +122,8 @@ def test_sources(source, seed, block_cells):
 def test_pairs(seed):
     rng = np.random.default_rng(seed)
     scores = random_scores(rng)
-    query = random_query(rng, scores)
-    assert_ranks(as_pairs(scores, query), scores, query)
+    block = random_block(rng, scores)
+    assert_ranks(as_pairs(scores, block), scores, block)
 
 
 @given(seed=seeds)
@@ -130,8 +131,8 @@ def test_shared_scores(seed):
     rng = np.random.default_rng(seed)
     scores = random_scores(rng)
     scores[:] = scores[0]
-    query = random_query(rng, scores)
-    assert_ranks(SharedScores(scores[0]).rank(query), scores, query)
+    block = random_block(rng, scores)
+    assert_ranks(SharedScores(scores[0]).rank(block), scores, block)
 
 
 @pytest.mark.parametrize(
@@ -145,9 +146,9 @@ def test_dtypes_keep_their_order(dtype, seed):
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         levels = [low, low + 1, 5, high - 1, high]
     scores = rng.choice(np.array(levels, dtype=dtype), (4, rng.choice([6, 300, 1100])))
-    query = random_query(rng, scores)
-    assert_ranks(MatrixScores(scores, "scores").rank(query), scores, query)
-    assert_ranks(as_pairs(scores, query), scores, query)
+    block = random_block(rng, scores)
+    assert_ranks(MatrixScores(scores, "scores").rank(block), scores, block)
+    assert_ranks(as_pairs(scores, block), scores, block)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "int32", "bool"])
@@ -157,8 +158,8 @@ def test_tensors_are_ranked_as_they_are_and_left_alone(dtype, seed):
     torch = pytest.importorskip("torch")
     tensor = torch.tensor(random_scores(rng).clip(-9, 9)).to(getattr(torch, dtype))
     scores = tensor.double().numpy()
-    query = random_query(rng, scores)
-    assert_ranks(MatrixScores(tensor, "scores").rank(query), scores, query)
+    block = random_block(rng, scores)
+    assert_ranks(MatrixScores(tensor, "scores").rank(block), scores, block)
     np.testing.assert_array_equal(tensor.double(), scores)
 
 
@@ -213,9 +214,9 @@ def test_early_exits_never_change_a_result(kind, dtype, seed):
         mock.patch.object(factors, "BLOCK_USERS", int(rng.choice([1, 7, 100]))),
     ):
         scores = source.dense(np.arange(len(users)))
-        query = random_query(rng, scores)
-        assert_ranks(source.rank(query), scores, query)
-        shallow = replace(query, depth=1 + len(items) // 30, list_size=0)
+        block = random_block(rng, scores)
+        assert_ranks(source.rank(block), scores, block)
+        shallow = replace(block, depth=1 + len(items) // 30, list_size=0)
         assert_ranks(source.rank(shallow), scores, shallow)
         few = rng.choice(len(rows), 5)
         np.testing.assert_array_equal(

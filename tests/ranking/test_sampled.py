@@ -1,4 +1,4 @@
-"""The odds of a rank among sampled negatives, against counting and SciPy."""
+"""The probability of a rank among sampled negatives, against counting and SciPy."""
 
 from itertools import combinations, product
 
@@ -7,17 +7,17 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from sklearn_receval._ranking.kernels.sampled import sampled_rank_odds
+from sklearn_receval._ranking.kernels.sampled import sampled_rank_probabilities
 
 
 def over_all_draws(above, tied, pool, n_negatives, depth):
     scores = [1] * above + [0] * tied + [-1] * (pool - above - tied)
     draws = list(combinations(scores, n_negatives))
-    odds = np.zeros(pool + depth)
+    probability = np.zeros(pool + depth)
     for draw in draws:
         first, places = draw.count(1), draw.count(0) + 1
-        odds[first : first + places] += 1 / places
-    return odds[:depth] / len(draws)
+        probability[first : first + places] += 1 / places
+    return probability[:depth] / len(draws)
 
 
 @pytest.mark.parametrize("depth", [1, 3, 12])
@@ -28,9 +28,11 @@ def test_against_every_draw(depth, most_tied):
         for above, tied, pool, n_negatives in product(range(7), repeat=4)
         if above + tied <= pool and n_negatives <= pool and tied <= most_tied
     ]
-    odds = sampled_rank_odds(*np.array(cases).T, depth)
-    assert_allclose(odds, [over_all_draws(*case, depth) for case in cases], atol=1e-13)
-    assert 0 <= odds.min() <= odds.max() <= 1
+    probability = sampled_rank_probabilities(*np.array(cases).T, depth)
+    assert_allclose(
+        probability, [over_all_draws(*case, depth) for case in cases], atol=1e-13
+    )
+    assert 0 <= probability.min() <= probability.max() <= 1
 
 
 @pytest.mark.skipif(
@@ -38,6 +40,8 @@ def test_against_every_draw(depth, most_tied):
 )
 def test_a_large_catalogue_loses_no_digits():
     above, pool, n_negatives = 500, 300_000, 1000
-    odds = sampled_rank_odds(*np.array([[above, 0, pool, n_negatives]]).T, 10)
+    probability = sampled_rank_probabilities(
+        *np.array([[above, 0, pool, n_negatives]]).T, 10
+    )
     expected = stats.hypergeom.pmf(range(10), pool, above, n_negatives)
-    assert_allclose(odds[0], expected, rtol=1e-10)
+    assert_allclose(probability[0], expected, rtol=1e-10)

@@ -9,9 +9,13 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.matrices import MatrixInteractions
 from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._protocol.queries import prepare_users
 from sklearn_receval._ranking.factors import FactorScores
-from sklearn_receval._ranking.kernels.block import NaNScoreError, Pairs, Query
+from sklearn_receval._ranking.kernels.block import Block, NaNScoreError, Pairs
+from sklearn_receval._ranking.rank import top_lists
 from sklearn_receval._ranking.scores import (
     FunctionScores,
     MatrixScores,
@@ -19,14 +23,18 @@ from sklearn_receval._ranking.scores import (
     RoutedScores,
 )
 from sklearn_receval._ranking.shared import SharedScores
-from sklearn_receval._ranking.top import top_items
-from tests.ranking.test_producers import assert_ranks, random_query
+from tests.ranking.test_producers import assert_ranks, random_block
+
+
+def top_items(source, k, users, items):
+    nothing = MatrixInteractions(ItemSets.empty(0, 0))
+    queries = prepare_users(users, Vocabulary(items, "item"), nothing, False)
+    return top_lists(queries, source, k)
 
 
 def best_items(source, n_users, k):
     users, items = np.arange(n_users), np.arange(source.n_items)
-    nothing = ItemSets.empty(n_users, source.n_items)
-    return top_items(source, nothing, k, users, items).items.reshape(n_users, -1)
+    return top_items(source, k, users, items).items.reshape(n_users, -1)
 
 
 @pytest.mark.parametrize("kind", [np.array, sparse.coo_array, sparse.csc_matrix])
@@ -36,14 +44,14 @@ def test_rows_that_are_not_asked_about_play_no_part(kind, rows, depth):
     rng = np.random.default_rng(0)
     scores = np.full((5, 40), np.nan)
     scores[rows] = rng.integers(0, 9, (2, 40))
-    query = replace(
-        random_query(rng, scores[rows]),
+    block = replace(
+        random_block(rng, scores[rows]),
         excluded=ItemSets.empty(2, 40),
         depth=depth,
         list_size=0,
     )
     source = MatrixScores(kind(scores), "scores")
-    assert_ranks(source.rank(replace(query, rows=np.array(rows))), scores[rows], query)
+    assert_ranks(source.rank(replace(block, rows=np.array(rows))), scores[rows], block)
 
 
 def test_selected_columns_keep_large_integers_apart():
@@ -77,9 +85,9 @@ def test_shared_scores_with_offsets_and_an_unknown_item():
 def test_what_a_model_returns_is_left_alone():
     rng = np.random.default_rng(0)
     kept = rng.random((3, 50))
-    before, query = kept.copy(), random_query(rng, kept)
-    assert query.excluded.size
-    assert_ranks(FunctionScores(lambda rows: kept, 50).rank(query), before, query)
+    before, block = kept.copy(), random_block(rng, kept)
+    assert block.excluded.size
+    assert_ranks(FunctionScores(lambda rows: kept, 50).rank(block), before, block)
     assert_array_equal(kept, before)
 
 
@@ -143,7 +151,7 @@ def test_lists_name_a_nan_score_and_warn_of_nothing(factor):
     users, items = np.array([["u", "v"], ["a", "b"]], dtype=object)
     user = "u" if np.isnan(factor) else "v"
     with pytest.raises(ValueError, match=f"user '{user}' and item 'b' is NaN"):
-        top_items(source, ItemSets.empty(2, 2), 1, users, items)
+        top_items(source, 1, users, items)
 
 
 def test_scores_that_overflow_are_listed_without_a_warning():
@@ -161,6 +169,6 @@ def test_the_first_nan_among_pairs_is_reported():
 def test_no_users_need_no_scores():
     nothing = ItemSets.empty(0, 40)
     ranked = MatrixScores(np.ones((2, 40)), "scores").rank(
-        Query(np.arange(0), nothing, nothing, 1)
+        Block(np.arange(0), nothing, nothing, 1)
     )
     assert len(ranked.above) == len(ranked.tied) == len(ranked.lists.items) == 0

@@ -25,7 +25,7 @@ from sklearn_receval import (
     holdout_split,
     make_scorers,
 )
-from sklearn_receval._evaluation import candidates
+from sklearn_receval._ranking import rank
 from sklearn_receval.datasets import make_interactions
 from tests.scale.models import Cooccurrence
 
@@ -59,7 +59,7 @@ def client():
 @pytest.fixture(autouse=True)
 def many_blocks_and_all_workers(client):
     client.wait_for_workers(N_WORKERS, timeout=120)
-    with mock.patch.object(candidates, "BLOCK_COST", 2000):
+    with mock.patch.object(rank, "BLOCK_COST", 2000):
         yield
 
 

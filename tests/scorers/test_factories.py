@@ -161,7 +161,7 @@ def test_a_metric_that_cannot_tell_models_apart_fails_alone():
             make_scorers,
             ["gini@5"],
             {"candidates": OnePlusRandom()},
-            "one list per user",
+            "one list per query",
         ),
     ],
 )

@@ -30,6 +30,7 @@ CASES = [
     ("LeaveLastOut", {"n_last": 2, "n_splits": 3, "ties": "random"}),
     ("LeaveLastOut", {"basket_col": 2}),
     ("TemporalSplit", {"test_size": "30D", "gap": 5, "max_train_size": 0.5}),
+    ("TemporalSplit", {"basket_col": 2}),
     ("TemporalSplit", {"cutoffs": ["2024-06-01", "2024-09-01"]}),
 ]
 X, Y = make_interactions(30, 25, 400, allow_repeats=True)

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-from sklearn_receval._data.ids import union
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._models.coded_model import HistoryModel
 from sklearn_receval._models.interfaces import Options
@@ -16,7 +15,7 @@ OPTIONS = ()
 
 def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     """Fit on a column for each item of training and of the catalogue, sorted by id."""
-    items = union(data.rows.items.ids, data.catalog, "item")
+    items = data.log.items.union(data.catalog.ids)
     model = HistoryModel(data, partial(_scores, estimator), items)
     estimator.fit(model.matrix.copy(), **options.fit_params)
     return model

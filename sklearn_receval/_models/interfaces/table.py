@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, get_tags
 
+from sklearn_receval._data.hashing import scramble
 from sklearn_receval._data.negatives import draw_negatives
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._models.inputs import NO_ROWS, ModelInputs
@@ -27,7 +28,7 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     rows = items = NO_ROWS
     if options.n_negatives:
         rows, items = _negatives(data, options)
-        y = np.ones(len(data.rows), dtype=np.int64) if y is None else y
+        y = np.ones(len(data.log), dtype=np.int64) if y is None else y
     if y is not None:
         y = np.append(y, np.zeros(len(rows), y.dtype))
     elif _needs_y(estimator):
@@ -44,9 +45,9 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
 
 def _negatives(data: TrainingData, options: Options) -> tuple[Ints, Ints]:
     # From the training items: a model must not learn that new ones are unwanted.
-    rng = np.random.default_rng(check_random_state(options.random_state).randint(2**31))
-    seen, users = data.rows.history.sets, data.rows.users.codes
-    return draw_negatives(seen, users, options.n_negatives, rng)
+    log, seed = data.log, check_random_state(options.random_state).randint(2**31)
+    seeds = scramble(np.array([seed])) + np.arange(len(log), dtype=np.uint64)
+    return draw_negatives(log.seen, log.user_codes, options.n_negatives, seeds)
 
 
 def _needs_y(estimator: Any) -> bool:

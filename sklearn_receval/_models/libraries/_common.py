@@ -43,14 +43,14 @@ def silence(estimator: Any) -> None:
 
 def distinct_pairs(data: TrainingData) -> Interactions:
     """Return one row per pair, in order of appearance; unlike a matrix, with zeros."""
-    rows = data.rows
-    _, order, runs = ItemSets.group(rows.users.codes, rows.items.codes, rows.shape)
+    log = data.log
+    _, order, runs = ItemSets.group(log.user_codes, log.item_codes, log.shape)
     first = order[runs[:-1]]
     by_row = np.argsort(first)
     return Interactions(
-        Coded(rows.users.codes[first[by_row]], rows.users.ids),
-        Coded(rows.items.codes[first[by_row]], rows.items.ids),
-        rows.pair_values(data.repeats)[by_row],
+        Coded(log.user_codes[first[by_row]], log.users.ids),
+        Coded(log.item_codes[first[by_row]], log.items.ids),
+        log.pair_values(log.y, data.repeats)[by_row],
     )
 
 

@@ -10,8 +10,7 @@ from implicit.nearest_neighbours import ItemItemRecommender
 from implicit.utils import ParameterWarning
 from threadpoolctl import threadpool_limits
 
-from sklearn_receval._data.ids import locate
-from sklearn_receval._evaluation.model import Given, Model, cannot_fold_in
+from sklearn_receval._evaluation.model import Model, cannot_fold_in
 from sklearn_receval._models.coded_model import (
     CodedModel,
     HistoryModel,
@@ -20,6 +19,7 @@ from sklearn_receval._models.coded_model import (
 from sklearn_receval._models.interfaces import Options
 from sklearn_receval._models.libraries._common import check_fit_params
 from sklearn_receval._models.training import TrainingData
+from sklearn_receval._protocol.given import Revealed
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.typing import Ints
@@ -54,25 +54,23 @@ class _Factorization(CodedModel):
     """ALS, BPR or logistic MF; the last two keep their biases among the factors."""
 
     def __init__(self, estimator: Any, data: TrainingData) -> None:
-        super().__init__(data.rows)
-        self.estimator, self.rows, self.repeats = estimator, data.rows, data.repeats
+        super().__init__(data.log)
+        self.estimator, self.repeats = estimator, data.repeats
         self.user_factors = estimator.user_factors
 
     def known_scores(self, users: Ints) -> Scores:
         return FactorScores(self.user_factors[users], self.estimator.item_factors)
 
-    def fold_in(self, given: Given) -> Model:
+    def fold_in(self, revealed: Revealed) -> Model:
         """Solve again for the users of the given rows; the others stay as trained."""
         if not hasattr(self.estimator, "partial_fit_users"):  # only ALS has it
             raise cannot_fold_in()
-        folded = copy.copy(self)
-        folded.rows = self.rows + given.rows
-        folded.users = folded.rows.users.ids
+        folded, log = copy.copy(self), revealed.history_with_y()
+        folded.users = log.users
         # A new user gets any row for now: all of them are solved for below.
-        trained = locate(folded.users, self.users, "user")
-        folded.user_factors = self.user_factors[trained]
-        changed = locate(given.rows.users.ids, folded.users, "user")
-        history = folded.rows.matrix(self.repeats, self.items)[changed]
+        folded.user_factors = self.user_factors[self.users.find(log.users.ids)]
+        changed = log.users.find(revealed.rows.users.ids)
+        history = log.matrix(log.pair_values(log.y, self.repeats), self.items)[changed]
         with threadpool_limits(1, "blas"):
             folded.user_factors[changed] = self.estimator.recalculate_user(
                 changed, history.astype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_receval._data.features import Features
-from sklearn_receval._data.ids import locate, union
+from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._data.table import Role, Table
@@ -27,17 +27,16 @@ OPTIONS = ("user_features", "item_features")
 def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     """Fit on the training users and items alone, both sorted by id."""
     check_fit_params(estimator, options.fit_params, (*OPTIONS, "sample_weight"))
-    rows = data.rows
-    users = _Side("user", rows.users.ids, options.user_features, data.table)
-    items = _Side("item", rows.items.ids, options.item_features, data.table)
-    values = rows.pair_values(data.repeats)
+    log = data.log
+    users = _Side("user", log.users, options.user_features, data.table)
+    items = _Side("item", log.items, options.item_features, data.table)
+    values = log.pair_values(log.y, data.repeats)
     # The logistic loss learns from zeros; the others would take them for likes.
     kept = (values != 0) | (estimator.loss == "logistic")
-    pairs = rows.history.sets.keep(kept)
+    pairs = log.seen.keep(kept)
     weights = None
     if data.sample_weight is not None and estimator.loss != "warp-kos":
-        weighted = Interactions(rows.users, rows.items, data.sample_weight)
-        weights = _cells(pairs, weighted.pair_values("mean")[kept])
+        weights = _cells(pairs, log.pair_values(data.sample_weight, "mean")[kept])
     estimator.fit(
         _cells(pairs, values[kept]),
         user_features=users.trained,
@@ -45,7 +44,7 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
         sample_weight=weights,
         **options.fit_params,
     )
-    return _LightFMModel(estimator, rows, users, items)
+    return _LightFMModel(estimator, log, users, items)
 
 
 def _cells(pairs: ItemSets, values: Array) -> Any:
@@ -60,33 +59,35 @@ class _Side:
     id has: any other column would keep its random first embedding.
     """
 
-    def __init__(self, role: Role, trained: Array, table: Any, like: Table) -> None:
-        self.ids, self.matrix, self.trained = trained, None, None
+    def __init__(
+        self, role: Role, trained: Vocabulary, table: Any, like: Table
+    ) -> None:
+        self.scorable, self.matrix, self.trained = trained, None, None
         if table is None:
             return
         features = Features(table, like, role)
-        ids = union(trained, features.ids, role)
-        own = locate(trained, ids, role)
+        everyone = trained.union(features.ids)
+        ids, own = everyone.ids, everyone.find(trained.ids)
         identity = sparse.identity(len(ids), format="csc")[:, own]
         described = features.encoded(ids)
         learnt = np.flatnonzero(described[own].getnnz(axis=0))
         if not len(learnt):
             raise ValueError(
                 f"{role}_features has no feature of any training {role}, such as "
-                f"{trained.item(0)!r}. Check that its ids match those of X."
+                f"{trained.ids.item(0)!r}. Check that its ids match those of X."
             )
         matrix = sparse.hstack([identity, described[:, learnt]], "csr", np.float32)
         scorable = matrix.getnnz(axis=1) > 0
-        self.ids, self.matrix = ids[scorable], matrix[scorable]
+        self.scorable, self.matrix = Vocabulary(ids[scorable], role), matrix[scorable]
         self.trained = matrix[own]
 
 
 class _LightFMModel(CodedModel):
     def __init__(
-        self, estimator: Any, rows: Interactions, users: _Side, items: _Side
+        self, estimator: Any, log: Interactions, users: _Side, items: _Side
     ) -> None:
-        super().__init__(rows)
-        self.users, self.items = users.ids, items.ids
+        super().__init__(log)
+        self.users, self.items = users.scorable, items.scorable
         user_bias, user_factors = estimator.get_user_representations(users.matrix)
         item_bias, item_factors = estimator.get_item_representations(items.matrix)
         self.factors = Factors(user_factors, item_factors, user_bias, item_bias)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import surprise
 
-from sklearn_receval._data.ids import locate
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Model
@@ -35,7 +34,7 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     pairs = distinct_pairs(data)
     assert pairs.y is not None
     scale = _rating_scale(fit_params.pop("rating_scale", None), pairs.y)
-    users, items = (side.ids[side.codes] for side in (pairs.users, pairs.items))
+    users, items = pairs.users.ids[pairs.user_codes], pairs.items.ids[pairs.item_codes]
     columns = [column.tolist() for column in (users, items, pairs.y)]
     ratings = list(zip(*columns, [None] * len(pairs), strict=True))
     dataset = surprise.Dataset(surprise.Reader(rating_scale=scale))
@@ -70,17 +69,21 @@ class _SurpriseModel(CodedModel):
         super().__init__(pairs)
         self.estimator, trainset = estimator, estimator.trainset
         self.factors = _read_factors(estimator)
-        self.inner_users = np.fromiter(map(trainset.to_inner_uid, self.users), np.intp)
-        self.inner_items = np.fromiter(map(trainset.to_inner_iid, self.items), np.intp)
+        self.inner_users = np.fromiter(
+            map(trainset.to_inner_uid, self.users.ids), np.intp
+        )
+        self.inner_items = np.fromiter(
+            map(trainset.to_inner_iid, self.items.ids), np.intp
+        )
 
     def known_scores(self, users: Ints) -> Scores:
         """Return the estimates unclipped, as clipping would tie the best items."""
         if self.factors is not None:
             return self.factors.scores(self.inner_users[users]).select(self.inner_items)
-        return PairScores(partial(self._score, self.users[users]), len(self.items))
+        return PairScores(partial(self._score, self.users.ids[users]), len(self.items))
 
     def _score(self, users: Array, rows: Ints, items: Ints) -> Floats:
-        return self._estimate(users[rows], self.items[items])
+        return self._estimate(users[rows], self.items.ids[items])
 
     def _estimate(self, users: Array, items: Array) -> Floats:
         predict = partial(self.estimator.predict, clip=False)
@@ -89,8 +92,8 @@ class _SurpriseModel(CodedModel):
     def predict(self, table: Table) -> Floats:
         """Predict as Surprise does, which for an unknown id uses the other's bias."""
         predictions, users, items = super().predict(table), table.users, table.items
-        cold = (locate(users.ids, self.users, "user") < 0)[users.codes]
-        new = (locate(items.ids, self.items, "item") < 0)[items.codes]
+        cold = self.users.recode(users) < 0
+        new = self.items.recode(items) < 0
         own = ~cold | (self.fallback is None)
         rows = own & (cold | new)
         predictions[rows] = self._estimate(

@@ -1,4 +1,4 @@
-"""What is asked of a ranking, and what it answers."""
+"""What the kernels take, a `Block`, and what they return, `Ranks`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_receval._data.ids import hash_ids
+from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._utils.groups import blocks, stable_order
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
@@ -15,12 +15,13 @@ from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 class NaNScoreError(ValueError):
     """A candidate's score is NaN; the arguments are its row and its item."""
 
-    def named(self, users: Array, items: Array) -> ValueError:
-        """Return the error in terms of the ids of the rows and items."""
+    def named(self, users: Coded, items: Array) -> ValueError:
+        """Return the error in terms of each row's user and of the items' ids."""
         row, item = self.args
         return ValueError(
-            f"The score of user {users.item(row)!r} and item {items.item(item)!r} is "
-            "NaN, which has no rank. Fix the model, or score -inf to rank it last."
+            f"The score of user {users.ids.item(users.codes[row])!r} and item "
+            f"{items.item(item)!r} is NaN, which has no rank. Fix the model, or score "
+            "-inf to rank it last."
         )
 
 
@@ -35,10 +36,14 @@ class Pairs(NamedTuple):
         """Return some of the pairs."""
         return Pairs(self.rows[index], self.items[index], self.scores[index])
 
-    def check(self) -> "Pairs":
-        """Return the pairs if no score is NaN."""
+    def shift(self, n_rows: int) -> "Pairs":
+        """Add a number to the rows."""
+        return self._replace(rows=self.rows + n_rows)
+
+    def check(self, first_row: int = 0) -> "Pairs":
+        """Return the pairs if no score is NaN; errors count rows from `first_row`."""
         if self.scores.dtype.kind == "f" and (nan := np.isnan(self.scores)).any():
-            raise NaNScoreError(self.rows[nan][0], self.items[nan][0])
+            raise NaNScoreError(first_row + self.rows[nan][0], self.items[nan][0])
         return self
 
     @staticmethod
@@ -52,9 +57,10 @@ class Pairs(NamedTuple):
 NO_PAIRS = Pairs(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
 
 
-class Ranked(NamedTuple):
-    """Where each target of a query stands, and each row's best items in order.
+class Ranks(NamedTuple):
+    """Where each target of a block stands, and each query's best items in order.
 
+    The rows of `lists` count the block's queries from 0.
     `above` is infinite for a target that is not a candidate. For one with `depth` or
     more candidates above it, it is only known to be at least `depth`.
     """
@@ -64,18 +70,18 @@ class Ranked(NamedTuple):
     lists: Pairs = NO_PAIRS
 
     @classmethod
-    def nowhere(cls, n_targets: int) -> "Ranked":
+    def nowhere(cls, n_targets: int) -> "Ranks":
         """Place no target."""
         return cls(np.full(n_targets, np.inf), np.zeros(n_targets, dtype=np.int64))
 
 
 @dataclass(frozen=True, eq=False)
-class Query:
-    """A request to rank the items for some users.
+class Block:
+    """Some queries that are ranked together.
 
     Attributes
     ----------
-    rows : the users' rows in the scores, ascending.
+    rows : each query's row in the scores, ascending.
     targets : the items to place, down to rank `depth`.
     excluded : the items that are not candidates; never targets.
     list_size : how many of the best items to list.
@@ -92,41 +98,41 @@ class Query:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def in_blocks(self, size: int, rank: Callable[["Query"], Ranked]) -> Ranked:
-        """Rank at most `size` users at a time."""
-        if len(self) <= size:
-            return rank(self) if len(self) else Ranked.nowhere(0)
-        parts = [rank(self.block(rows)) for rows in blocks(len(self), size)]
-        above, tied, lists = zip(*parts, strict=True)
-        return Ranked(np.concatenate(above), np.concatenate(tied), Pairs.join(lists))
+    def __getitem__(self, queries: slice) -> "Block":
+        targets, excluded = self.targets[queries], self.excluded[queries]
+        return replace(
+            self, rows=self.rows[queries], targets=targets, excluded=excluded
+        )
 
-    def block(self, rows: slice) -> "Query":
-        """Return the query for consecutive users."""
-        targets, excluded = self.targets[rows], self.excluded[rows]
-        return replace(self, rows=self.rows[rows], targets=targets, excluded=excluded)
+    def in_parts(self, size: int, rank: Callable[["Block"], Ranks]) -> Ranks:
+        """Rank at most `size` queries at a time, which keeps a kernel in the cache."""
+        if len(self) <= size:
+            return rank(self) if len(self) else Ranks.nowhere(0)
+        parts = {part.start: rank(self[part]) for part in blocks(len(self), size)}
+        return Ranks(
+            np.concatenate([ranks.above for ranks in parts.values()]),
+            np.concatenate([ranks.tied for ranks in parts.values()]),
+            Pairs.join([ranks.lists.shift(start) for start, ranks in parts.items()]),
+        )
 
     def only(
         self,
-        users: Bools,
-        rank: Callable[["Query"], Ranked],
-        others: Ranked | None = None,
-    ) -> Ranked:
-        """Rank the marked users; the rest keep their answer in `others`."""
-        if users.all():
+        queries: Bools,
+        rank: Callable[["Block"], Ranks],
+        others: Ranks | None = None,
+    ) -> Ranks:
+        """Rank the marked queries; the rest keep their ranks in `others`."""
+        if queries.all():
             return rank(self)
-        others = others or Ranked.nowhere(self.targets.size)
-        if not users.any():
+        others = others or Ranks.nowhere(self.targets.size)
+        if not queries.any():
             return others
-        chosen = np.flatnonzero(users)
+        chosen = np.flatnonzero(queries)
         targets, excluded = self.targets.take(chosen), self.excluded.take(chosen)
         rows = self.rows[chosen]
         part = rank(replace(self, rows=rows, targets=targets, excluded=excluded))
-        entries = users[self.targets.rows]
+        entries = queries[self.targets.rows]
         others.above[entries], others.tied[entries] = part.above, part.tied
-        kept = others.lists.take(~np.isin(others.lists.rows, rows))
-        return others._replace(lists=Pairs.join([kept, part.lists]))
-
-
-def tie_priority(items: Array) -> Ints:
-    """Return the fixed random order in which lists show tied items."""
-    return np.argsort(np.argsort(hash_ids(items), kind="stable")).astype(np.int32)
+        kept = others.lists.take(~queries[others.lists.rows])
+        added = part.lists._replace(rows=chosen[part.lists.rows])
+        return others._replace(lists=Pairs.join([kept, added]))

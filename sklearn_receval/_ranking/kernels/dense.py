@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_receval._ranking.kernels.block import NaNScoreError, Pairs, Query, Ranked
+from sklearn_receval._ranking.kernels.block import Block, NaNScoreError, Pairs, Ranks
 from sklearn_receval._ranking.kernels.maxima import GroupMaxima
 from sklearn_receval._ranking.kernels.pairs import rank_pairs
 from sklearn_receval._utils.devices import lowest_value, namespace, send, to_host
@@ -19,9 +19,9 @@ def is_shallow(depth: int, n_items: int) -> bool:
     return 16 * depth <= n_items
 
 
-def mask_excluded(scores: Any, query: Query) -> Any:
-    """Return `scores`, one row per user of `query`, with the excluded cells lowest."""
-    xp, excluded = namespace(scores), query.excluded
+def mask_excluded(scores: Any, block: Block) -> Any:
+    """Return `scores`, one row per query of `block`, with the excluded cells lowest."""
+    xp, excluded = namespace(scores), block.excluded
     # Booleans have no lowest value to spare, and NumPy is slow in half precision.
     if scores.dtype == xp.bool or (xp is np and scores.dtype == np.float16):
         scores = xp.astype(scores, xp.float32)
@@ -31,40 +31,40 @@ def mask_excluded(scores: Any, query: Query) -> Any:
     return scores
 
 
-def rank_by_sorting(scores: Any, query: Query, margin: Floats | None = None) -> Ranked:
+def rank_by_sorting(scores: Any, block: Block, margin: Floats | None = None) -> Ranks:
     """Place the targets at any depth, given masked scores.
 
     With `margin`, scores within a row's margin of a target count as tied with it.
     """
-    targets = query.targets
+    targets = block.targets
     ordered = namespace(scores).sort(scores, axis=1, stable=False)
-    _check_nan(scores, ordered[:, -1], query)
+    _check_nan(scores, ordered[:, -1], block)
     rows = send(targets.rows, scores)
     low = high = scores[rows, send(targets.items, scores)]
     if margin is not None:
         low, high = low - margin[targets.rows], high + margin[targets.rows]
     below, up_to = _search(ordered, rows, low, high)
-    masked = query.excluded.sizes[targets.rows] * to_host(low == lowest_value(scores))
+    masked = block.excluded.sizes[targets.rows] * to_host(low == lowest_value(scores))
     above = scores.shape[1] - up_to
-    ranked = Ranked(above.astype(np.float64), up_to - below - masked - 1)
-    if not query.list_size:
-        return ranked
-    top = rank_top(lambda _: scores, replace(query, depth=0), len(query))
-    return ranked._replace(lists=top.lists)
+    ranks = Ranks(above.astype(np.float64), up_to - below - masked - 1)
+    if not block.list_size:
+        return ranks
+    top = rank_top(lambda _: scores, replace(block, depth=0), len(block))
+    return ranks._replace(lists=top.lists)
 
 
-def rank_top(read: Callable[[Query], Any], query: Query, block_rows: int) -> Ranked:
+def rank_top(read: Callable[[Block], Any], block: Block, block_rows: int) -> Ranks:
     """Rank only the cells that can reach the top; `read` gives masked scores."""
     cells, level = [], []
-    for rows in blocks(len(query), block_rows):
-        block = query.block(rows)
-        found = _find_top(read(block), block)
-        cells.append(found.cells._replace(rows=found.cells.rows + rows.start))
+    for rows in blocks(len(block), block_rows):
+        part = block[rows]
+        found = _find_top(read(part), part)
+        cells.append(found.cells.shift(rows.start))
         level.append(found[1:])
-    ranked = rank_pairs(Pairs.join(cells), query)
+    ranks = rank_pairs(Pairs.join(cells), block)
     in_crowd, above, tied = map(np.concatenate, zip(*level, strict=True))
-    ranked.above[in_crowd], ranked.tied[in_crowd] = above, tied
-    return ranked
+    ranks.above[in_crowd], ranks.tied[in_crowd] = above, tied
+    return ranks
 
 
 class _Top(NamedTuple):
@@ -76,15 +76,15 @@ class _Top(NamedTuple):
     tied: Ints
 
 
-def _find_top(scores: Any, query: Query) -> _Top:
-    targets, rows = query.targets, query.targets.rows
-    maxima = GroupMaxima(scores, max(query.depth, query.list_size))
-    _check_nan(scores, maxima.best, query)
+def _find_top(scores: Any, block: Block) -> _Top:
+    targets, rows = block.targets, block.targets.rows
+    maxima = GroupMaxima(scores, max(block.depth, block.list_size))
+    _check_nan(scores, maxima.best, block)
     own = to_host(scores[send(rows, scores), send(targets.items, scores)])
     bound = maxima.bound[rows]
     users: Ints
-    if query.list_size:
-        users, floor = np.arange(len(query)), maxima.bound
+    if block.list_size:
+        users, floor = np.arange(len(block)), maxima.bound
     else:  # nothing matters below a user's lowest target that can reach the top
         alive = np.flatnonzero(own >= bound)
         starts = run_bounds(rows[alive])[:-1]
@@ -94,30 +94,30 @@ def _find_top(scores: Any, query: Query) -> _Top:
     in_crowd = maxima.crowded[rows] & (own == bound)
     if not maxima.crowded.any():
         return _Top(cells, in_crowd, rows[:0], rows[:0])
-    above = np.bincount(cells.rows, minlength=len(query))
-    masked = query.excluded.sizes * (maxima.bound == lowest_value(scores))
+    above = np.bincount(cells.rows, minlength=len(block))
+    masked = block.excluded.sizes * (maxima.bound == lowest_value(scores))
     tied = maxima.count_at_bound(rows[in_crowd]) - masked[rows[in_crowd]] - 1
-    if query.list_size:
-        cells = Pairs.join([cells, _first_of_crowds(scores, maxima, query)])
+    if block.list_size:
+        cells = Pairs.join([cells, _first_of_crowds(scores, maxima, block)])
     return _Top(cells, in_crowd, above[rows[in_crowd]], tied)
 
 
-def _first_of_crowds(scores: Any, maxima: GroupMaxima, query: Query) -> Pairs:
+def _first_of_crowds(scores: Any, maxima: GroupMaxima, block: Block) -> Pairs:
     """Return the cells of each crowded tie that come first by priority."""
     users = np.flatnonzero(maxima.crowded)
-    bound, excluded = maxima.bound[users], query.excluded.take(users)
+    bound, excluded = maxima.bound[users], block.excluded.take(users)
     tied = scores[send(users, scores), :] == send(bound[:, None], scores)
     tied[send(excluded.rows, scores), send(excluded.items, scores)] = False
-    priority = GroupMaxima(tied * send(query.priority + 1, scores), query.list_size)
+    priority = GroupMaxima(tied * send(block.priority + 1, scores), block.list_size)
     rows, items, _ = priority.cells(np.arange(len(users)), priority.bound.clip(min=1))
     return Pairs(users[rows], items, bound[rows])
 
 
-def _check_nan(scores: Any, best: Any, query: Query) -> None:
+def _check_nan(scores: Any, best: Any, block: Block) -> None:
     """Raise if a row's best score is NaN, which sorts last and wins any maximum."""
     if (nan := to_host(best != best)).any():
         row = int(nan.argmax())
-        raise NaNScoreError(query.rows[row], np.isnan(to_host(scores[row, :])).argmax())
+        raise NaNScoreError(block.rows[row], np.isnan(to_host(scores[row, :])).argmax())
 
 
 def _search(ordered: Any, rows: Any, low: Any, high: Any) -> tuple[Ints, Ints]:

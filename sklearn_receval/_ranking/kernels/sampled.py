@@ -5,10 +5,10 @@ import numpy as np
 from sklearn_receval._utils.typing import Floats, Ints
 
 
-def sampled_rank_odds(
+def sampled_rank_probabilities(
     above: Ints, tied: Ints, pool: Ints, n_negatives: Ints, depth: int
 ) -> Floats:
-    """Return the odds that 0, 1, ..., ``depth - 1`` negatives outrank each target.
+    """Return how likely 0, 1, ..., ``depth - 1`` negatives are to outrank each target.
 
     Its `n_negatives` are drawn without replacement from `pool` items, of which
     `above` score higher and `tied` the same; ties fall in random order.
@@ -29,13 +29,15 @@ def sampled_rank_odds(
         ways = log_choose(marked, r) + log_choose(total - marked, drawn - r)
         return np.exp((ways - log_choose(total, drawn)).astype(np.float64))
 
-    odds = hypergeometric(pool, above, n_negatives)
+    probabilities = hypergeometric(pool, above, n_negatives)
     if (tie := tied > 0).any():
-        # Summed over the places in a tie, these odds telescope into the difference of
+        # Summed over the places in a tie, these telescope into the difference of
         # two distribution functions, with the target counted in the pool and the draw.
         total, drawn, places = pool[tie] + 1, n_negatives[tie] + 1, tied[tie] + 1
         first = hypergeometric(total, above[tie], drawn)
         last = hypergeometric(total, above[tie] + places, drawn)
         scale = total / (drawn * places)
-        odds[tie] = (np.cumsum(first - last, axis=1) * scale[:, None]).clip(0, 1)
-    return odds
+        probabilities[tie] = (np.cumsum(first - last, axis=1) * scale[:, None]).clip(
+            0, 1
+        )
+    return probabilities

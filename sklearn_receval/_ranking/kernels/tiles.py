@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sklearn_receval._ranking.kernels.block import Query
+from sklearn_receval._ranking.kernels.block import Block
 from sklearn_receval._utils.groups import blocks, ranges, run_bounds
 from sklearn_receval._utils.typing import Bools, Floats, Ints
 
@@ -55,9 +55,9 @@ class ItemTiles:
 class TileSearch:
     """The search for one block of users."""
 
-    def __init__(self, users: Floats, tiles: ItemTiles, query: Query) -> None:
-        self.users, self.tiles, self.query = users, tiles, query
-        self.k = max(query.depth, query.list_size)
+    def __init__(self, users: Floats, tiles: ItemTiles, block: Block) -> None:
+        self.users, self.tiles, self.block = users, tiles, block
+        self.k = max(block.depth, block.list_size)
         self.norms = norms(users)
         bound = self.norms * tiles.max_norm
         self.margin = rounding_margin(bound, users.shape[1], users.dtype)
@@ -69,7 +69,7 @@ class TileSearch:
         self.crowded = np.zeros(len(users), dtype=bool)
         self.alive: tuple[Ints, Floats] | None = None
         self.bits = len(users).bit_length()
-        excluded = query.excluded
+        excluded = block.excluded
         self.seen = np.sort(tiles.position[excluded.items] << self.bits | excluded.rows)
 
     def run(self) -> tuple[Ints, Ints, Bools]:
@@ -144,7 +144,7 @@ class TileSearch:
         merged.partition(-self.k, axis=1)
         self.best[rows] = merged[:, -self.k :]
         self.kth[rows] = merged[:, -self.k]
-        needed = self.kth if self.query.list_size else self._lowest_alive_target()
+        needed = self.kth if self.block.list_size else self._lowest_alive_target()
         self.floor[:] = np.maximum(needed - self.margin, self.lowest)
 
     def _lowest_alive_target(self) -> Floats:
@@ -158,7 +158,7 @@ class TileSearch:
 
     def _score_targets(self, cutoff: Floats) -> tuple[Ints, Floats]:
         """Score the targets whose norm lets them reach `cutoff`."""
-        targets, tiles = self.query.targets, self.tiles
+        targets, tiles = self.block.targets, self.tiles
         rows, positions = targets.rows, tiles.position[targets.items]
         last = positions >= len(tiles.order)
         positions[last] = 0

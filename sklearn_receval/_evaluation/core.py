@@ -1,0 +1,162 @@
+"""Rank and measure prepared `Queries`, and put the values into an `Evaluation`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sklearn_receval._evaluation.checks import check_queries
+from sklearn_receval._evaluation.fingerprints import fingerprint
+from sklearn_receval._evaluation.model import Model, ask_predictions, ask_scores
+from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._evaluation.shown import ItemVectors, PooledValue, measure_lists
+from sklearn_receval._protocol.queries import Queries
+from sklearn_receval._ranking.kernels.block import Pairs
+from sklearn_receval._ranking.listed import ListedScores
+from sklearn_receval._ranking.rank import rank_in_blocks
+from sklearn_receval._ranking.rankings import Rankings
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._utils.typing import Floats, Ints
+from sklearn_receval.metrics._averages import MetricValues, average, no_value_error
+from sklearn_receval.metrics._measure import depth_of, join_blocks, measure, reading
+from sklearn_receval.metrics._rows import Rows
+from sklearn_receval.metrics._spec import Spec
+
+
+def evaluate_model(
+    model: Model,
+    queries: Queries,
+    specs: Sequence[Spec],
+    item_vectors: ItemVectors | None = None,
+) -> Evaluation:
+    """Ask a model about the queries, and compute the metrics."""
+    if queries.is_training_score:  # its targets are both new and repeated
+        specs = [replace(spec, targets="all") for spec in specs]
+    check_queries(specs, queries, item_vectors is not None)
+    if queries.revealed is not None:
+        model = model.fold_in(queries.revealed)
+
+    scores = ask_scores(model, queries) if any(spec.ranks for spec in specs) else None
+    rows = _predict_rows(model, queries) if reading(specs, "rows") else None
+    return evaluate_answers(queries, specs, scores, rows, item_vectors)
+
+
+def evaluate_answers(
+    queries: Queries,
+    specs: Sequence[Spec],
+    scores: Scores | ListedScores | None,
+    rows: Rows | None,
+    item_vectors: ItemVectors | None,
+) -> Evaluation:
+    """Compute the ranking metrics from `scores`, and the row metrics from `rows`."""
+    values: dict[str, MetricValues | PooledValue] = {}
+    n_candidates = queries.census.n_candidates
+    if scores is not None:
+        values, n_candidates = _measure_rankings(queries, scores, specs, item_vectors)
+    for spec in reading(specs, "rows"):
+        values[spec.key] = average(spec, spec.compute(rows), queries.test)
+
+    result = make_evaluation(
+        queries,
+        n_candidates,
+        {s.key: values[s.key] for s in specs},
+        with_rows=rows is not None,
+    )
+    for key, value in result.scores.items():
+        if np.isnan(value):
+            raise no_value_error(key)
+    return result
+
+
+def _measure_rankings(
+    queries: Queries,
+    scores: Scores | ListedScores,
+    specs: Sequence[Spec],
+    item_vectors: ItemVectors | None,
+) -> tuple[dict[str, MetricValues | PooledValue], Ints]:
+    """Return the ranking metrics' values, and each query's number of candidates."""
+    then = partial(_measure_block, specs, queries)
+    blocks = rank_in_blocks(queries, scores, depth_of(specs, queries), then)
+    block_values, block_lists, block_sizes = zip(*blocks, strict=True)
+
+    n_candidates = queries.census.n_candidates
+    if queries.candidates.kind == "lists":
+        n_candidates = np.concatenate(block_sizes)
+        if not n_candidates[queries.is_included].any():
+            raise ValueError(
+                "No test user has a list. Check that the lists and the test rows use "
+                "the same ids, and that the lists hold more than seen items."
+            )
+
+    values: dict[str, MetricValues | PooledValue] = {}
+    for spec in reading(specs, "placements", "scores"):
+        per_query = join_blocks([part[spec.key] for part in block_values], queries)
+        values[spec.key] = average(spec, per_query, queries.test, queries.targets)
+    lists = Pairs.join(block_lists)
+    for spec in reading(specs, "lists", "exposure"):
+        values[spec.key] = measure_lists(spec, queries, lists, item_vectors)
+    return values, n_candidates
+
+
+def _measure_block(
+    specs: Sequence[Spec], queries: Queries, rankings: Rankings
+) -> tuple[dict[str, Floats], Pairs, Ints]:
+    values = measure(specs, queries, rankings)
+    return values, rankings.lists, rankings.placements.n_candidates
+
+
+def _predict_rows(model: Model, queries: Queries) -> Rows:
+    test = queries.test
+    if not (is_included := queries.is_included[test.query_codes]).all():
+        test = test.take(np.flatnonzero(is_included))
+    assert test.y is not None
+    return Rows(
+        test.query_codes,
+        test.y.astype(np.float64),
+        ask_predictions(model, test.table),
+        test.weights,
+        len(queries),
+        queries.protocol.n_jobs,
+    )
+
+
+def make_evaluation(
+    queries: Queries,
+    n_candidates: Ints,
+    values: dict[str, MetricValues | PooledValue],
+    *,
+    with_rows: bool = False,
+) -> Evaluation:
+    """Record the metrics' values with the protocol, and with what was counted."""
+    test, protocol, kind = queries.test, queries.protocol, queries.candidates.kind
+    keys = test.queries
+    counts = {
+        "queries": np.ones(len(queries), dtype=bool),
+        "rows": test.query_sizes,
+        "scored_queries": queries.is_scored,
+        "cold_queries": queries.is_cold,
+        "queries_without_list": queries.is_included
+        & (n_candidates == 0)
+        & (kind != "none"),
+        "targets": queries.targets.sets.sizes,
+        "seen_targets": queries.n_seen_targets,
+        "unreachable_targets": queries.census.n_unreachable,
+    }
+    return Evaluation(
+        users=test.users.ids,
+        protocol={
+            "threshold": protocol.threshold,
+            "exclude_seen": protocol.exclude_seen,
+            "candidates": queries.candidates.sampler or kind,
+            "cold_users": protocol.cold_users,
+            "given": queries.revealed is not None,
+            "query_col": test.query_col,
+        },
+        query_ids=test.users.ids if keys.ids is None else keys.ids.ids[keys.ids.codes],
+        query_weights=test.query_weights,
+        user_counts={name: keys.sum_by_user(each) for name, each in counts.items()},
+        metric_values=values,
+        fingerprints=fingerprint(queries, with_rows=with_rows),
+        library=test.library,
+    )

@@ -1,0 +1,135 @@
+"""Find the model in a fitted estimator, and what it was fitted on."""
+
+import typing
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.queries import QueryRows
+from sklearn_receval._data.table import Table
+from sklearn_receval._evaluation.model import (
+    Context,
+    Model,
+    ask_predictions,
+    cannot_fold_in,
+)
+from sklearn_receval._evaluation.predictions import predict_scores
+from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._ranking.listed import ListedScores
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._utils.estimators import is_search
+from sklearn_receval._utils.typing import Array
+from sklearn_receval.metrics._spec import Spec
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What a recommender was fitted on. The queries depend on this, not on its model.
+
+    Attributes
+    ----------
+    log : the training rows.
+    catalog : the items that can be ranked.
+    table : a table without rows, which has their columns and its roles.
+    steps : the transformers of a pipeline, through which all tables pass.
+    """
+
+    log: Interactions
+    catalog: Vocabulary
+    table: Table
+    steps: Sequence[Any] = ()
+
+    def gives_same_queries(self, other: "Training") -> bool:
+        """Tell whether the same test rows make the same queries after both fits."""
+        return (
+            not (self.steps or other.steps)
+            and self.table.keys == other.table.keys
+            and np.array_equal(self.catalog.ids, other.catalog.ids)
+            and self.log.same_rows(other.log)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """All that evaluation reads of a fitted recommender."""
+
+    model: Model
+    training: Training
+
+
+@typing.runtime_checkable
+class SupportsRanking(typing.Protocol):
+    """An estimator that can rank a whole catalogue."""
+
+    def _get_fitted(self) -> Fitted:
+        """Return the fitted state: a new object after each fit."""
+
+
+class _BareModel(Model):
+    """Any other estimator, which can only predict the test rows."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def scores(self, context: Context, items: Array) -> Scores:
+        raise needs_adapter(self.estimator)
+
+    def score_rows(
+        self, context: Context, rows: QueryRows, items: Array
+    ) -> ListedScores:
+        assert context.candidates is not None
+        return ListedScores.of_values(rows, ask_predictions(self, context.candidates))
+
+    def predict(self, table: Table) -> Array:
+        # A copy, as the estimator may write to its input.
+        return predict_scores(self.estimator, table.copy(), len(table))
+
+
+def needs_adapter(estimator: Any) -> TypeError:
+    """Explain that a bare estimator has no catalogue or history."""
+    return TypeError(
+        f"{type(estimator).__name__} knows no catalogue or history to rank with. Wrap "
+        'it in RecommenderAdapter, or rank only the test rows with candidates="test".'
+    )
+
+
+def unwrap(estimator: Any) -> tuple[Any, list[Any]]:
+    """Look through searches, pipelines and freezing: the last step, and the rest."""
+    steps: list[Any] = []
+    while True:
+        if isinstance(estimator, FrozenEstimator):
+            estimator = estimator.estimator
+        elif isinstance(estimator, Pipeline):
+            *before, estimator = (step for _, step in estimator.steps)
+            steps += [step for step in before if step not in (None, "passthrough")]
+        elif hasattr(estimator, "best_estimator_"):
+            estimator = estimator.best_estimator_
+        else:
+            return estimator, steps
+
+
+def find_model(
+    estimator: Any, specs: Sequence[Spec], protocol: Protocol
+) -> tuple[Model, Training | None]:
+    """Return the model, and its training data unless it is a bare estimator."""
+    last, steps = unwrap(estimator)
+    if isinstance(last, SupportsRanking):
+        fitted = last._get_fitted()
+        return fitted.model, replace(fitted.training, steps=steps)
+    if is_search(last):
+        raise NotFittedError(
+            f"This {type(last).__name__} has no best estimator to evaluate. Fit it "
+            "first, with refit set."
+        )
+    if protocol.given is not None:
+        raise cannot_fold_in()
+    if any(spec.ranks for spec in specs) and not protocol.ranks_test_rows:
+        raise needs_adapter(estimator)
+    return _BareModel(estimator), None

@@ -1,0 +1,64 @@
+"""History that is revealed at test time: the `given` keyword, resolved."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn_receval._data.columns import read_y
+from sklearn_receval._data.frames import native, related
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.table import Table
+from sklearn_receval._splitters.base import last_fold
+from sklearn_receval._utils.estimators import with_settings
+
+
+@dataclass(frozen=True, eq=False)
+class Revealed:
+    """Rows that a model may learn from without a refit.
+
+    Attributes
+    ----------
+    rows : the revealed rows, with their table.
+    history : the training rows, then these.
+    lacks_y : whether the training rows have a `y` and these have none.
+    """
+
+    rows: Interactions
+    history: Interactions
+    lacks_y: bool
+
+    @classmethod
+    def read(cls, table: Table, y: Any, training: Interactions) -> "Revealed":
+        """Code the rows, and join them to the training rows."""
+        y = read_y(y, len(table.check_not_empty()), "The y of given")
+        rows = Interactions.read(table, y)
+        return cls(rows, training + rows, training.y is not None and y is None)
+
+    def history_with_y(self) -> Interactions:
+        """Return the history, for a model that reads its `y`."""
+        if self.lacks_y:
+            raise ValueError(
+                "The model was fitted with y, but the given rows have none. Pass "
+                "given=(X, y), or y along with the test rows."
+            )
+        return self.history
+
+
+def reveal(
+    given: Any,
+    test: Interactions,
+    training: Interactions,
+    transform: Callable[[Any], Any],
+) -> tuple[Interactions, Revealed]:
+    """Return the rows that remain to be tested, and those that `given` reveals.
+
+    `transform` prepares a table for the model, as a pipeline's steps do.
+    """
+    table = test.table
+    if hasattr(given, "get_n_splits"):
+        splitter = with_settings(given, table.keys)
+        shown, rest = last_fold(splitter, native(table), test.y)
+        y = None if test.y is None else test.y[shown]
+        return test.take(rest), Revealed.read(table.subset(shown), y, training)
+    X, y = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+    return test, Revealed.read(related(table, transform(X), "given"), y, training)

@@ -1,0 +1,177 @@
+"""The first step: from the coded log and the options to `Queries`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.matrices import MatrixInteractions
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._protocol.candidates import Candidates
+from sklearn_receval._protocol.census import Census, hash_items, take_census
+from sklearn_receval._protocol.given import Revealed
+from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._protocol.targets import Targets, decide_exclude_seen, find_targets
+from sklearn_receval._protocol.user_sets import UserSets
+from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
+from sklearn_receval._utils.typing import Array, Bools, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """The rankings to be made. They follow from the data and the options alone.
+
+    Attributes
+    ----------
+    protocol : the options, with `exclude_seen` decided.
+    test, training, revealed : the logs that the queries were made from.
+    items : the candidates' items, then those that only the test rows have. Targets
+        and excluded items are coded by it.
+    candidates, excluded : a query's candidates, and those that are taken out again.
+    targets : what a query should rank first.
+    is_cold : the queries that have test rows, but are known to have no history.
+    is_included : those that have test rows and are not dropped as cold.
+    is_scored : those that need a ranking, or else a prediction for their rows.
+    n_seen_targets : how many targets each has in its history, dropped or kept.
+    census : what is known of each query's candidates without any score.
+    is_training_score : whether the test rows are the training rows, of which none
+        then counts as seen.
+    has_fingerprints : whether the result is to be compared with others.
+    """
+
+    protocol: Protocol
+    test: Interactions
+    training: Interactions | None
+    revealed: Revealed | None
+    items: Vocabulary
+    candidates: Candidates
+    excluded: UserSets
+    targets: Targets
+    is_cold: Bools
+    is_included: Bools
+    is_scored: Bools
+    n_seen_targets: Ints
+    census: Census
+    is_training_score: bool
+    has_fingerprints: bool
+
+    def __len__(self) -> int:
+        return self.test.queries.size
+
+
+def prepare(
+    test: Interactions,
+    candidates: Candidates,
+    protocol: Protocol,
+    training: Interactions | None = None,
+    revealed: Revealed | None = None,
+    *,
+    is_training_score: bool = False,
+    fingerprint: bool = False,
+) -> Queries:
+    """Apply the protocol to the test rows.
+
+    With `fingerprint`, the census has the hashes by which results are told to be
+    comparable.
+    """
+    history = training if revealed is None else revealed.history
+    if history is None and protocol.exclude_seen:
+        raise no_history_error(Parameter("exclude_seen", True))
+    if history is None and protocol.cold_users == "drop":
+        raise no_history_error(Parameter("cold_users", "drop"))
+    is_cold = _find_cold(test, history)
+    is_included = test.query_sizes > 0
+    if protocol.cold_users == "drop":
+        is_included &= ~is_cold
+
+    ranks = candidates.kind != "none"
+    items = _add_test_items(candidates.items, test.items)
+    seen = _find_seen(test, history if ranks and not is_training_score else None, items)
+    targets = find_targets(
+        test,
+        is_included & ranks,
+        items,
+        seen,
+        protocol if ranks else replace(protocol, threshold=None),
+    )
+    n_seen_targets = targets.sets.total(targets.is_repeat)
+
+    exclude_seen = False
+    if ranks and history is not None and candidates.kind != "test":
+        share = n_seen_targets.sum() / max(targets.sets.size, 1)
+        exclude_seen = decide_exclude_seen(protocol.exclude_seen, share)
+    if exclude_seen:
+        targets = targets.keep(~targets.is_repeat)
+
+    if candidates.kind == "sampled":
+        excluded = UserSets(seen.sets | test.seen_by(test.users.ids, items), seen.users)
+    else:
+        excluded = seen if exclude_seen else _find_seen(test, None, items)
+    excluded = excluded.narrow(len(candidates.items))
+    hashes = hash_items(test, items) if fingerprint and ranks else None
+    return Queries(
+        replace(protocol, exclude_seen=exclude_seen),
+        test,
+        training,
+        revealed,
+        items,
+        candidates,
+        excluded,
+        targets,
+        is_cold,
+        is_included,
+        targets.sets.sizes > 0 if ranks else is_included,
+        n_seen_targets,
+        take_census(candidates, excluded, targets, hashes, protocol.n_jobs),
+        is_training_score,
+        fingerprint,
+    )
+
+
+def prepare_users(
+    users: Array, catalog: Vocabulary, training: Interactions, exclude_seen: bool
+) -> Queries:
+    """Make a query without targets for each of the distinct `users`, to list items."""
+    no_rows = MatrixInteractions(ItemSets.empty(len(users), 0), users=users)
+    candidates = Candidates("catalog", catalog, catalog)
+    queries = prepare(
+        no_rows, candidates, Protocol(exclude_seen=exclude_seen), training
+    )
+    return replace(queries, is_scored=np.ones(len(users), dtype=bool))
+
+
+def no_history_error(needy: Parameter | str) -> ValueError:
+    """Explain that an option or a metric depends on what the users have seen."""
+    return ParameterError(
+        needy,
+        " can't apply without the users' history. Pass ",
+        Parameter("train", ...),
+        PythonOnly(", or wrap a bare estimator in RecommenderAdapter"),
+        ".",
+    )
+
+
+def _find_cold(test: Interactions, history: Interactions | None) -> Bools:
+    if history is None:
+        return np.zeros(test.queries.size, dtype=bool)
+    n_seen = history.users.look_up(history.seen.sizes, test.users.ids)
+    is_cold: Bools = (n_seen == 0)[test.queries.users.codes] & (test.query_sizes > 0)
+    return is_cold
+
+
+def _add_test_items(candidates: Vocabulary, tested: Vocabulary) -> Vocabulary:
+    new = tested.ids[candidates.find(tested.ids) < 0]
+    if not len(new):
+        return candidates
+    return Vocabulary(np.concatenate([candidates.ids, new]), "item")
+
+
+def _find_seen(
+    test: Interactions, history: Interactions | None, items: Vocabulary
+) -> UserSets:
+    if history is None:
+        sets = ItemSets.empty(len(test.users), len(items))
+    else:
+        sets = history.seen_by(test.users.ids, items)
+    return UserSets(sets, test.queries.users.codes)

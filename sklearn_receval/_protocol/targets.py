@@ -1,0 +1,96 @@
+"""Which test rows are targets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.interactions import STRAY_SHARE, Interactions
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._protocol.user_sets import UserSets
+from sklearn_receval._utils.errors import Parameter, ParameterError
+from sklearn_receval._utils.groups import weighted_blocks
+from sklearn_receval._utils.parallel import Workers
+from sklearn_receval._utils.typing import Array, Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Each query's targets; `values` and `is_repeat` have one entry per target."""
+
+    sets: ItemSets
+    values: Array
+    is_repeat: Bools
+
+    def keep(self, targets: Bools) -> "Targets":
+        """Drop the targets that are not marked."""
+        if targets.all():
+            return self
+        return Targets(
+            self.sets.keep(targets), self.values[targets], self.is_repeat[targets]
+        )
+
+
+def find_targets(
+    test: Interactions,
+    included: Bools,
+    items: Vocabulary,
+    seen: UserSets,
+    protocol: Protocol,
+) -> Targets:
+    """Return the targets of the included queries, seen or not, coded as in `items`."""
+    is_target = _reaches_threshold(test, protocol.threshold)
+    if test.query_sizes[~included].any():
+        is_target &= included[test.query_codes]
+    sets, values = test.items_by_query(
+        is_target, items.find(test.items.ids), len(items)
+    )
+    if not seen.sets.size:
+        return Targets(sets, values, np.zeros(sets.size, dtype=bool))
+    work = weighted_blocks(sets.sizes + seen.sizes, 2**19)
+    workers = Workers(protocol.n_jobs, local=True)
+    marks = workers.map(lambda block: seen[block].overlap(sets[block]), work)
+    return Targets(sets, values, np.concatenate(list(marks)))
+
+
+def decide_exclude_seen(
+    choice: bool | None,
+    share: float,
+    what: str = "the targets are already in their user's history",
+) -> bool:
+    """Return the user's choice, or True if only a stray `share` is at stake."""
+    if choice is None and share > STRAY_SHARE:
+        raise ParameterError(
+            f"{share:.1%} of {what}. Choose ",
+            Parameter("exclude_seen", False),
+            " if users come back to items, as with groceries, or ",
+            Parameter("exclude_seen", True),
+            " to count only new ones.",
+        )
+    return choice is None or bool(choice)
+
+
+def no_target_error(threshold: float | None, any_seen: bool) -> ValueError:
+    """Explain why there is nothing to rank."""
+    if any_seen:
+        cause = "No user has a target: all are in their user's history. Set "
+        return ParameterError(cause, Parameter("exclude_seen", False), ".")
+    fix = " above 0. Check those values, or set "
+    if threshold is not None:
+        fix = f" of at least {threshold}. Lower "
+    cause = "No user has a target: no test row has "
+    return ParameterError(cause, Parameter("y"), fix, Parameter("threshold"), ".")
+
+
+def _reaches_threshold(test: Interactions, threshold: float | None) -> Bools:
+    if threshold is None:
+        return np.ones(len(test), dtype=bool) if test.y is None else test.y > 0
+    if test.y is None:
+        raise ParameterError(
+            Parameter("threshold", threshold),
+            " can't apply without y. Pass y, or leave it out.",
+        )
+    # In the precision of y, so that float32's 0.7 reaches a threshold of 0.7.
+    with np.errstate(over="ignore"):
+        return test.y >= float(threshold)

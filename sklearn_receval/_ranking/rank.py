@@ -1,0 +1,209 @@
+"""The second step: from `Queries` and scores to `Rankings`, a block at a time."""
+
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
+from typing import TypeVar
+
+import numpy as np
+
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._protocol.queries import Queries
+from sklearn_receval._ranking.kernels.block import (
+    NO_PAIRS,
+    Block,
+    NaNScoreError,
+    Pairs,
+    Ranks,
+)
+from sklearn_receval._ranking.kernels.dense import is_shallow
+from sklearn_receval._ranking.kernels.pairs import rank_pairs
+from sklearn_receval._ranking.listed import ListedScores
+from sklearn_receval._ranking.negatives import rank_sampled
+from sklearn_receval._ranking.placements import Placements
+from sklearn_receval._ranking.rankings import Depth, Rankings
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._utils.groups import weighted_blocks
+from sklearn_receval._utils.parallel import Workers
+from sklearn_receval._utils.progress import track
+from sklearn_receval._utils.typing import Ints
+
+Result = TypeVar("Result")
+
+#: About how many numbers a block may hold at once.
+BLOCK_COST = 2**20
+
+
+def rank_in_blocks(
+    queries: Queries,
+    scores: Scores | ListedScores,
+    depth: Depth,
+    then: Callable[[Rankings], Result],
+    *,
+    local: bool = False,
+) -> list[Result]:
+    """Rank all queries, and return what `then` makes of each block's rankings.
+
+    This is the one loop over blocks. It runs on the protocol's workers or, if `local`,
+    on threads whatever joblib's backend.
+    """
+    protocol, n_items = queries.protocol, len(queries.candidates.items)
+    depth = Depth(
+        min(depth.targets, n_items), min(depth.lists, n_items), depth.all_scores
+    )
+    # All scores go to a user's own function, which need not be safe in threads.
+    thread_safe = scores.thread_safe and not depth.all_scores
+    workers = Workers(protocol.n_jobs, thread_safe=thread_safe, local=local)
+    work = _cut(_costs(queries, scores, depth), workers)
+    results = workers.map(partial(_rank_then, queries, scores, depth, then), work)
+    try:
+        return list(track(results, len(work), unit="block", show=protocol.progress))
+    except NaNScoreError as error:
+        raise error.named(queries.test.queries.users, queries.items.ids) from None
+
+
+def place(queries: Queries, scores: Scores | ListedScores, depth: int) -> Placements:
+    """Place the targets of all queries, down to rank `depth`."""
+    then = attrgetter("placements")
+    return Placements.stack(
+        rank_in_blocks(queries, scores, Depth(depth), then, local=True)
+    )
+
+
+def top_lists(queries: Queries, scores: Scores | ListedScores, k: int) -> Pairs:
+    """List the best `k` items of all queries."""
+    return Pairs.join(
+        rank_in_blocks(queries, scores, Depth(lists=k), attrgetter("lists"))
+    )
+
+
+def rank(
+    queries: Queries, scores: Scores | ListedScores, depth: Depth, block: slice
+) -> Rankings:
+    """Rank a block of queries or, with sampled negatives, a block of targets."""
+    if isinstance(scores, ListedScores):
+        return _rank_listed(queries, scores, depth, block)
+    if queries.candidates.sampler is not None:
+        return rank_sampled(queries, scores, depth, block)
+    return _rank_all_items(queries, scores, depth, block)
+
+
+def _rank_then(
+    queries: Queries,
+    scores: Scores | ListedScores,
+    depth: Depth,
+    then: Callable[[Rankings], Result],
+    block: slice,
+) -> Result:
+    # Scores may overflow to infinity, which is an ordinary score.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return then(rank(queries, scores, depth, block))
+
+
+def _rank_all_items(
+    queries: Queries, scores: Scores, depth: Depth, block: slice
+) -> Rankings:
+    items, targets = queries.candidates.items, queries.targets.sets[block]
+    excluded, is_scored = queries.excluded[block].by_query(), queries.is_scored[block]
+    ranks = Ranks.nowhere(targets.size)
+    if depth.targets or depth.lists:
+        reachable = targets.narrow(len(items))
+        needs_rank = is_scored if depth.lists else reachable.sizes > 0
+        kernel_block = _kernel_block(queries, block, reachable, excluded, depth)
+        above, tied, lists = kernel_block.only(needs_rank, scores.rank)
+        is_reachable = targets.items < len(items)
+        ranks.above[is_reachable], ranks.tied[is_reachable] = above, tied
+        ranks = ranks._replace(lists=lists)
+
+    pairs = NO_PAIRS
+    if depth.all_scores:
+        rows, columns = np.nonzero(~excluded.to_csr().toarray() & is_scored[:, None])
+        values = scores.pairs(rows + block.start, columns)
+        pairs = Pairs(rows, columns, values).check(first_row=block.start)
+    n_candidates = queries.census.n_candidates[block]
+    return _rankings(queries, block, ranks, n_candidates, pairs, depth)
+
+
+def _rank_listed(
+    queries: Queries, scores: ListedScores, depth: Depth, block: slice
+) -> Rankings:
+    targets, is_scored = queries.targets.sets[block], queries.is_scored[block]
+    excluded, n_candidates = queries.excluded[block], scores.rows.sizes[block]
+    owners, rows = scores.rows.of(block)
+    if excluded.sets.size:
+        is_allowed = ~excluded.contains(owners, scores.rows.items.take(rows))
+        owners, rows = owners[is_allowed], rows[is_allowed]
+        n_candidates = np.bincount(owners, minlength=len(targets))
+    if not is_scored.all():
+        needs_score = is_scored[owners]
+        owners, rows = owners[needs_score], rows[needs_score]
+
+    values = scores.score(owners + block.start, rows) if len(rows) else NO_PAIRS.scores
+    pairs = Pairs(owners, scores.rows.items.take(rows), values).check(
+        first_row=block.start
+    )
+    n_distinct = queries.census.n_candidates[block]
+    if queries.candidates.rows is not None and (n_distinct < n_candidates).any():
+        # A repeated candidate keeps its best score.
+        distinct, best = ItemSets.with_largest(*pairs, targets.shape)
+        pairs, n_candidates = Pairs(distinct.rows, distinct.items, best), n_distinct
+    nothing = ItemSets.empty(*targets.shape)
+    ranks = rank_pairs(pairs, _kernel_block(queries, block, targets, nothing, depth))
+    return _rankings(queries, block, ranks, n_candidates, pairs, depth)
+
+
+def _kernel_block(
+    queries: Queries, block: slice, targets: ItemSets, excluded: ItemSets, depth: Depth
+) -> Block:
+    rows = np.arange(block.start, block.stop)
+    priority = queries.candidates.items.tie_priority if depth.lists else NO_PAIRS.items
+    return Block(rows, targets, excluded, depth.targets, depth.lists, priority)
+
+
+def _rankings(
+    queries: Queries,
+    block: slice,
+    ranks: Ranks,
+    n_candidates: Ints,
+    scores: Pairs,
+    depth: Depth,
+) -> Rankings:
+    targets = queries.targets
+    span = targets.sets.span(block)
+    placements = Placements.cut(
+        targets.sets[block].rows,
+        targets.values[span],
+        ranks.above,
+        ranks.tied,
+        n_candidates,
+        depth.targets,
+    )
+    kept = scores if depth.all_scores else NO_PAIRS
+    return Rankings(placements, span, ranks.lists.shift(block.start), kept)
+
+
+def _costs(queries: Queries, scores: Scores | ListedScores, depth: Depth) -> Ints:
+    """Return about how many numbers it takes to rank each query, or sampled target."""
+    n_targets = queries.targets.sets.sizes.astype(np.int64)
+    if isinstance(scores, ListedScores):
+        return 4 * (scores.rows.sizes + n_targets) + 16
+    n_items, sampler = scores.n_items, queries.candidates.sampler
+    if sampler is not None:
+        per_query = queries.excluded.sizes + (n_items // 64 if sampler.exact else 0)
+        n_numbers = min(
+            sampler.n_negatives, depth.targets if sampler.exact else n_items
+        )
+        return np.repeat(per_query // n_targets.clip(min=1) + n_numbers + 32, n_targets)
+    # The search counts too, so that no block keeps Ctrl-C waiting.
+    search = 64 + n_items // (1024 if is_shallow(depth.targets, n_items) else 64)
+    kept = 4 * depth.lists + n_items * depth.all_scores
+    return queries.excluded.sizes + 4 * n_targets + (search + kept)
+
+
+def _cut(costs: Ints, workers: Workers) -> list[slice]:
+    """Cut the work into blocks of bounded memory, two or more for each worker."""
+    share = int(costs.sum()) // (2 * workers.count) + 1
+    # A small block isn't worth a thread; a cluster was asked for, so it is used.
+    least = BLOCK_COST if workers.count == 1 else BLOCK_COST // 8
+    budget = min(share if workers.remote else max(share, least), BLOCK_COST)
+    return weighted_blocks(costs, budget)

@@ -1,0 +1,68 @@
+"""Files in which a user makes several requests."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.evaluation.test_requests import BY_QUERY, BY_USER, CLICKED, LISTS, LOG
+
+
+def save(name="request_id", without=()):
+    truth = LOG.assign(rating=CLICKED).rename(columns={"request_id": name})
+    truth.to_csv("truth.csv", index=False)
+    lists = LISTS.drop(columns=list(without)).drop_duplicates()
+    lists.rename(columns={"request_id": name}).to_csv("model.csv", index=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "without", "flags"),
+    [
+        ("request_id", [], []),
+        ("request_id", ["user_id"], []),
+        ("visit", [], ["--query", "visit"]),
+        ("visit", [], ["--query", "3"]),
+        ("visit", ["user_id"], ["--query", "visit"]),
+        ("visit", ["request_id"], ["--query", "visit"]),
+    ],
+)
+def test_each_request_is_scored(receval, name, without, flags):
+    save(name, without)
+    argv = ["score", "truth.csv", "model.csv", "--metrics", "mrr,mrr(average=user)"]
+    model = receval.json(*argv, *flags)["ranking"]["models"]["model"]
+    assert list(model["scores"].values()) == pytest.approx(
+        [BY_QUERY, BY_USER], abs=1e-6
+    )
+    assert model["counts"][0]["test_queries"] == 3
+    assert "3 of their 3 queries have a target" in receval(*argv, *flags)
+
+
+@pytest.mark.parametrize("flags", [[], ["--query", "none"], ["--query", "user_id"]])
+def test_lists_by_user_make_one_query_of_each(receval, flags):
+    save(without=["request_id"])
+    result = receval.json("score", "truth.csv", "model.csv", "--metrics", "mrr", *flags)
+    model = result["ranking"]["models"]["model"]
+    assert model["scores"]["mrr"] == pytest.approx(2 / 3)
+    assert "test_queries" not in model["counts"][0]
+
+
+def test_an_unknown_column_of_requests_is_asked_for(receval):
+    save("visit")
+    LISTS.rename(columns={"request_id": "visit"}).to_csv("model.csv", index=False)
+    assert "name its column with --query" in receval.error(
+        "score", "truth.csv", "model.csv"
+    )
+    assert "--query vsit is not" in receval.error(
+        "score", "truth.csv", "model.csv", "--query", "vsit"
+    )
+
+
+def test_a_temporal_split_keeps_requests_whole(receval):
+    LOG.assign(time=range(8)).to_csv("log.csv", index=False)
+    receval(
+        "split", "log.csv", "--out", ".", "--test-size", 4, "--basket", "request_id"
+    )
+    requests = [
+        {line.split(",")[2] for line in Path(name).read_text().splitlines()[1:]}
+        for name in ("train.csv", "test.csv")
+    ]
+    assert requests == [{"7"}, {"9"}]
