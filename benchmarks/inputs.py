@@ -121,7 +121,31 @@ def ratings(quick):
     return {"user": user, "y": y, "pred": y + rng.normal(0, 2, len(user))}
 
 
+def requests(quick):
+    """200,000 requests of 50,000 users, in time order, with 5 to 55 items each."""
+    rng, n_requests = np.random.default_rng(0), 1000 if quick else 200_000
+    sizes = rng.integers(5, 56, n_requests)
+    request = np.arange(n_requests).repeat(sizes)
+    position = np.arange(len(request)) - (sizes.cumsum() - sizes)[request]
+    # Steps through a prime number of items never repeat one.
+    start, step = rng.integers(1, 20_011, (2, n_requests))[:, request]
+    score = rng.normal(size=len(request))
+    clicked = score + rng.normal(size=len(request)) > 2.5
+    # Like MIND, each request has a click and an item without one.
+    clicked[position == 0], clicked[position == 1] = True, False
+    items = (start + step * position) % 20_011
+    order = np.lexsort([rng.random(len(request)), request])
+    return {
+        "user_id": rng.integers(n_requests // 4, size=n_requests)[request],
+        "item_id": items[order],
+        "request_id": request,
+        "score": score[order],
+        "clicked": clicked[order].astype(np.int64),
+    }
+
+
 MAKERS = {
+    "requests": requests,
     "matrices": matrices,
     "als": als,
     "bpr": bpr,

@@ -108,6 +108,13 @@ JOBS = {
             C("pytrec_eval", "lists:pytrec_eval", note="from ready dicts", slow=True),
         ],
     ),
+    "requests": Job(
+        "AUC, MRR and nDCG of 200k requests, 6M rows",
+        "requests",
+        1.5,
+        "requests:ours",
+        [C("polars", "requests:polars", note="hand-written; no ties", tolerance=1e-9)],
+    ),
     "dense": Job(
         "Top-10 metrics from dense scores, 10k x 25k",
         "dense",
