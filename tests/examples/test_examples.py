@@ -40,7 +40,7 @@ def run(monkeypatch, capsys):
     return run
 
 
-def figures(output, label):
+def numbers(output, label):
     """Return the numbers that follow `label` on its line, but for the margins."""
     line = re.search(rf"{label}\b.*", output)[0]
     return [float(number) for number in re.findall(r" (\d\.\d+)", line)]
@@ -49,15 +49,15 @@ def figures(output, label):
 def test_movielens_search(run, ratings):
     output = run("movielens_search", ratings)
     # Chance is about 0.03, and a leak would give nearly 1.
-    assert 0.1 < figures(output, "nested ndcg@10")[0] < 0.5
+    assert 0.1 < numbers(output, "nested ndcg@10")[0] < 0.5
 
 
 def test_grocery_backtest(run, transactions):
     pytest.importorskip("implicit")
     output = run("grocery_backtest", transactions)
-    _, repeat, new = figures(output, "buy it again")
+    _, repeat, new = numbers(output, "buy it again")
     assert repeat > 0.1 > new
-    assert figures(output, "ALS")[1] > 0.1
+    assert numbers(output, "ALS")[1] > 0.1
 
 
 def test_surprise_rmse_or_ndcg(run, ratings):
@@ -71,7 +71,7 @@ def test_surprise_rmse_or_ndcg(run, ratings):
 
 def test_two_stage_ranker(run, transactions):
     output = run("two_stage_ranker", transactions)
-    retrieved, reranked = figures(output, "retrieved"), figures(output, "reranked")
+    retrieved, reranked = numbers(output, "retrieved"), numbers(output, "reranked")
     assert 0.1 < reranked[0] != retrieved[0]
     assert reranked[2] == retrieved[2] < 0.6  # a ranker can't undo retrieval's misses
 
@@ -80,8 +80,8 @@ def test_new_items_from_genres(run, ratings, data_path):
     pytest.importorskip("lightfm")
     movies = data_path("ml-latest-small") / "movies.csv"
     output = run("new_items_from_genres", ratings, movies)
-    assert figures(output, "random")[2] == pytest.approx(0.5, abs=0.03)
-    assert figures(output, "genres")[2] > 0.55
+    assert numbers(output, "random")[2] == pytest.approx(0.5, abs=0.03)
+    assert numbers(output, "genres")[2] > 0.55
 
 
 def test_torch_autoencoder(run, ratings):
@@ -89,4 +89,13 @@ def test_torch_autoencoder(run, ratings):
     output = run("torch_autoencoder", ratings)
     kept, last = map(int, re.search(r"Kept epoch (\d+) of (\d+)", output).groups())
     assert last == kept + 10
-    assert figures(output, "autoencoder")[0] > 0.1
+    assert numbers(output, "autoencoder")[0] > 0.1
+
+
+def test_impression_log(run):
+    output = run("impression_log")
+    boosted, by_item, chance = (
+        numbers(output, n)[0] for n in ("boosted", "click rate", "random")
+    )
+    assert boosted > by_item > chance
+    assert chance == pytest.approx(0.5, abs=0.03)
