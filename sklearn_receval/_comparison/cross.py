@@ -13,7 +13,6 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn_receval._comparison.comparison import Comparison
 from sklearn_receval._comparison.results import check_comparable, check_names
 from sklearn_receval._comparison.significance import Testing
-from sklearn_receval._data.columns import read_weights, read_y
 from sklearn_receval._data.frames import native
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
@@ -120,9 +119,7 @@ def cross_compare(
         options, n_jobs=1 if n_jobs == 1 else None, given=_seeded(options.given)
     )
     table = Table(X).check_not_empty()
-    data = _Data(
-        native(table), read_y(y, len(table)), read_weights(sample_weight, len(table))
-    )
+    data = _Data(native(table), table.read_y(y), table.read_weights(sample_weight))
     splits = list_folds(with_settings(cv, options.columns), X, y)
 
     # Made one by one, so that a fold's queries are freed when its models are done.

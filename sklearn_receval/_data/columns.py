@@ -115,11 +115,6 @@ def read_numbers(
     return numbers
 
 
-def read_y(y: Any, n_rows: int, name: str = "y") -> Array | None:
-    """Return ratings or strengths in their own dtype, or None for implicit feedback."""
-    return None if y is None else read_numbers(y, name, n_rows)
-
-
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     """Return non-negative sample weights as floats, or None."""
     if sample_weight is None:

@@ -12,10 +12,12 @@ from sklearn_receval._data.ids import Coded, Vocabulary
 from sklearn_receval._data.queries import QueryKeys, Runs, read_queries
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._data.table import Table
+from sklearn_receval._data.times import read_times
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
 #: Up to this share, repeated or already seen pairs are taken for stray duplicates.
 STRAY_SHARE = 0.05
+HEAVY_TAIL = 20
 REPEATS = (None, "sum", "mean", "max", "last")
 
 
@@ -25,7 +27,7 @@ class Interactions:
     Attributes
     ----------
     users : the distinct users, sorted. A user may have no row.
-    y, weights : one number per row, or None.
+    y, weights, times : one value per row, or None. Times are numbers or datetime64.
     queries : the queries, by default one per user.
     query_col : the column that the queries came from, if any.
     rows_are_items : whether each row is its own item, for want of an item column.
@@ -39,6 +41,7 @@ class Interactions:
         y: Array | None = None,
         weights: Floats | None = None,
         *,
+        times: Array | None = None,
         query_col: Any = None,
         table: Table | None = None,
     ) -> None:
@@ -54,7 +57,8 @@ class Interactions:
         self.rows_are_items = items is None
         if items is not None:
             self.items, self.item_codes = Vocabulary(items.ids, "item"), items.codes
-        self.y, self.weights, self.query_col = y, weights, query_col
+        self.y, self.weights, self.times = y, weights, times
+        self.query_col = query_col
         self.library = None if table is None else library(table)
         if table is not None:
             self.table = table
@@ -68,6 +72,7 @@ class Interactions:
         *,
         query_col: Any = None,
         with_items: bool = True,
+        with_times: bool = False,
         keep_table: bool = True,
     ) -> "Interactions":
         """Code the rows of a table; `query_col` is the exact name of a column."""
@@ -78,6 +83,7 @@ class Interactions:
             table.items if with_items else None,
             y,
             weights,
+            times=_find_times(table) if with_times else None,
             query_col=query_col,
             table=table if keep_table else None,
         )
@@ -129,6 +135,11 @@ class Interactions:
         """The mean of `y`; a row of implicit feedback counts as 1."""
         return 1.0 if self.y is None else float(self.y.mean())
 
+    @cached_property
+    def has_heavy_tail(self) -> bool:
+        """Whether a few values of `y` dwarf the others, as counts and amounts do."""
+        return self.y is not None and is_heavy_tailed(self.y)
+
     def take(self, rows: Ints) -> "Interactions":
         """Keep some rows, and all users and queries."""
         table = self.table.subset(rows)
@@ -137,6 +148,7 @@ class Interactions:
             None if self.rows_are_items else table.items,
             None if self.y is None else self.y[rows],
             None if self.weights is None else self.weights[rows],
+            times=None if self.times is None else self.times[rows],
             query_col=self.query_col,
             table=table,
         )
@@ -147,11 +159,26 @@ class Interactions:
         logs = self, later
         user_codes = [users.find(log.users.ids)[log.user_codes] for log in logs]
         item_codes = [items.find(log.items.ids)[log.item_codes] for log in logs]
+        weights = times = None
+        if self.weights is not None:  # which the later rows take the mean of
+            weights = np.append(self.weights, np.full(len(later), self.weights.mean()))
+        if (both := self.times_with(later)) is not None:
+            times = np.concatenate(both)
         return Interactions(
             Coded(np.concatenate(user_codes), users.ids),
             Coded(np.concatenate(item_codes), items.ids),
             None if self.y is None or later.y is None else np.append(self.y, later.y),
+            weights,
+            times=times,
         )
+
+    def times_with(self, other: "Interactions") -> tuple[Array, Array] | None:
+        """Return the times of both logs, if both have dates or both have numbers."""
+        if self.times is None or other.times is None:
+            return None
+        if (self.times.dtype.kind == "M") != (other.times.dtype.kind == "M"):
+            return None
+        return self.times, other.times
 
     def same_rows(self, other: "Interactions") -> bool:
         """Tell whether both hold the same pairs and `y`, in any order."""
@@ -240,7 +267,11 @@ class Interactions:
         """Combine one value per row into one per pair of `seen`; None counts rows."""
         if values is None and not self.repeat_share:
             return np.ones(len(self))
-        _, order, runs = ItemSets.group(self.user_codes, self.item_codes, self.shape)
+        rows: Ints | slice = slice(None)
+        if repeats == "last" and self.times is not None:
+            rows = np.argsort(self.times, kind="stable")
+        pairs = self.user_codes[rows], self.item_codes[rows]
+        _, order, runs = ItemSets.group(*pairs, self.shape)
         if values is None:
             return np.diff(runs).astype(np.float64)
         if repeats is None and self.repeat_share > STRAY_SHARE:
@@ -249,11 +280,12 @@ class Interactions:
                 "a matrix holds one value per pair. Choose how to combine their y "
                 'with repeats="sum", "mean", "max" or "last".'
             )
+        ordered: Floats = values[rows][order].astype(np.float64, copy=False)
         if repeats == "last" or not self.repeat_share:
-            return values[order[runs[1:] - 1]]
+            return ordered[runs[1:] - 1]
         if repeats == "max":
-            return np.maximum.reduceat(values[order], runs[:-1])
-        sums = np.add.reduceat(values[order], runs[:-1])
+            return np.maximum.reduceat(ordered, runs[:-1])
+        sums = np.add.reduceat(ordered, runs[:-1])
         return sums if repeats == "sum" else sums / np.diff(runs)
 
     def matrix(self, values: Floats, items: Vocabulary | None = None) -> Any:
@@ -263,3 +295,26 @@ class Interactions:
         kept = (columns >= 0) & (values != 0)
         cells = (values[kept], columns[kept], self.seen.keep(kept).bounds.copy())
         return sparse.csr_matrix(cells, shape=(len(self.users), len(items)))
+
+
+def is_heavy_tailed(values: Array) -> bool:
+    """Tell whether the largest value is over 20 times the median of the positive ones."""
+    limit = float(values.max(initial=0)) / HEAVY_TAIL
+    # Counting spares ratings and clicks the search for the median.
+    if 2 * np.count_nonzero(values >= limit) > len(values) or limit <= 0:
+        return False
+    return bool(np.median(values[values > 0].astype(np.float64)) < limit)
+
+
+def _find_times(table: Table) -> Array | None:
+    """Return a copy of the rows' times, if the table has any.
+
+    A column that was only found by its name, and holds no times, is passed over.
+    """
+    try:
+        times = read_times(table)
+    except ValueError:
+        if table.keys["time_col"] in table.names:
+            raise
+        return None
+    return np.array(times.to_axis(times.values))

@@ -9,11 +9,18 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from sklearn_receval._data.columns import Column, check_complete, to_numpy
+from sklearn_receval._data.columns import (
+    Column,
+    check_complete,
+    read_numbers,
+    read_weights,
+    to_numpy,
+)
 from sklearn_receval._data.ids import Coded, code_ids, factorize
+from sklearn_receval._data.labels import check_labels
 from sklearn_receval._utils.devices import to_host
 from sklearn_receval._utils.groups import starts_run
-from sklearn_receval._utils.typing import Array, Bools, ColumnKey, Ints
+from sklearn_receval._utils.typing import Array, Bools, ColumnKey, Floats, Ints
 
 Role: TypeAlias = Literal["user", "item", "time", "query"]
 
@@ -91,6 +98,27 @@ class Table:
     def items(self) -> Coded:
         """The coded item column."""
         return self.code(self.require("item"))
+
+    def read_y(self, y: Any, name: str = "y") -> Array | None:
+        """Return the rows' ratings or strengths, or None for implicit feedback."""
+        self._check_labels(y, name)
+        return None if y is None else read_numbers(y, name, len(self))
+
+    def read_weights(self, sample_weight: Any) -> Floats | None:
+        """Return the rows' weights, or None."""
+        self._check_labels(sample_weight, "sample_weight")
+        return read_weights(sample_weight, len(self))
+
+    def _check_labels(self, values: Any, name: str) -> None:
+        if not self.is_array:
+            check_labels(self.data.to_native(), values, name, self.name)
+
+    def check_keys(self, arguments: Collection[str] = COLUMN_KEYWORDS) -> "Table":
+        """Return the table if these keywords, used or not, point to its columns."""
+        for argument in arguments:
+            if self.keys[argument] is not None:
+                self.resolve(self.keys[argument], argument)
+        return self
 
     def code(self, name: Any) -> Coded:
         """Code a column of ids."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sklearn_receval._evaluation.model import Model
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._protocol.options import EvaluationWarning, OnePlusRandom, Protocol
 from sklearn_receval._protocol.queries import Queries, no_history_error
@@ -66,6 +67,17 @@ def check_queries(specs: Sequence[Spec], queries: Queries, has_features: bool) -
         )
     if queries.candidates.kind in ("catalog", "items"):
         _check_lists_fit(specs, queries)
+
+
+def check_predicts_ratings(specs: Sequence[Spec], model: Model) -> None:
+    """Raise if a metric takes for ratings what are only scores to rank by."""
+    for spec in specs:
+        if "ratings" in spec.metric.needs and not model.predicts_ratings:
+            raise ValueError(
+                f"{spec.key} compares predictions with y, but this model's scores only "
+                "order the items. Use a ranking metric or spearman, or a model (and "
+                "fallback) that predicts ratings, such as baselines.Bias."
+            )
 
 
 def _check_needs(spec: Spec, queries: Queries, has_features: bool) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from sklearn_receval._evaluation.checks import check_queries
+from sklearn_receval._evaluation.checks import check_predicts_ratings, check_queries
 from sklearn_receval._evaluation.fingerprints import fingerprint
 from sklearn_receval._evaluation.model import Model, ask_predictions, ask_scores
 from sklearn_receval._evaluation.result import Evaluation
@@ -34,6 +34,7 @@ def evaluate_model(
     if queries.is_training_score:  # its targets are both new and repeated
         specs = [replace(spec, targets="all") for spec in specs]
     check_queries(specs, queries, item_vectors is not None)
+    check_predicts_ratings(specs, model)
     if queries.revealed is not None:
         model = model.fold_in(queries.revealed)
 

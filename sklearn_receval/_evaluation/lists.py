@@ -3,10 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from sklearn_receval._data.columns import (
-    read_weights,
-    read_y,
-)
 from sklearn_receval._data.features import Features
 from sklearn_receval._data.frames import related
 from sklearn_receval._data.ids import Vocabulary
@@ -72,8 +68,10 @@ def evaluate_lists(
     """
     specs, options = parse_specs(metrics), Protocol.read(protocol)
     options.refuse(("candidates", "given"), "ready lists")
-    table = Table(X_test, name="X_test", **options.columns).check_not_empty()
-    y, weights = read_y(y_test, len(table)), read_weights(sample_weight, len(table))
+    table = (
+        Table(X_test, name="X_test", **options.columns).check_not_empty().check_keys()
+    )
+    y, weights = table.read_y(y_test), table.read_weights(sample_weight)
     listed = None
     if not isinstance(recommendations, Mapping):
         listed = related(table, recommendations, "recommendations")

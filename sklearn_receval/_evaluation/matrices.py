@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 from sklearn_receval._data.columns import read_weights
 from sklearn_receval._data.frames import native
 from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.labels import check_column_labels, check_labels
 from sklearn_receval._data.matrices import (
     MatrixInteractions,
     check_same_labels,
@@ -131,6 +132,9 @@ def evaluate_factors(
     >>> evaluate_factors([[0, 1, 0]], users, items, metrics=["mrr"]).scores
     {'mrr': 0.5}
     """
+    check_labels(y_true, user_factors, "user_factors", "y_true")
+    for name, values in {"item_factors": item_factors, "item_bias": item_bias}.items():
+        check_column_labels(y_true, values, name)
     scores = read_factors(user_factors, item_factors, item_bias)
     model = _GivenScores(scores, len(scores.users), "the product of the factors")
     result = _evaluate(y_true, model, metrics, train, sample_weight, protocol)
@@ -168,6 +172,8 @@ def _evaluate(
     check_same_shape(model.name, model.shape, cells)
     if not cells.size:
         raise ValueError("No user has a target: y_true has nothing but zeros.")
+    check_labels(y_true, sample_weight, "sample_weight", "y_true")
+    check_column_labels(y_true, protocol.item_features, "item_features")
     test = MatrixInteractions(cells, values, read_weights(sample_weight, len(cells)))
     training = None
     if train is not None:

@@ -15,7 +15,7 @@ from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._ranking.kernels.block import NaNScoreError
 from sklearn_receval._ranking.listed import ListedScores
 from sklearn_receval._ranking.scores import Scores
-from sklearn_receval._utils.typing import Array, Ints
+from sklearn_receval._utils.typing import Array, Bools, Ints
 
 
 class Context(NamedTuple):
@@ -37,6 +37,9 @@ class Context(NamedTuple):
 class Model(ABC):
     """A fitted model, which answers about any ids."""
 
+    #: Whether its predictions estimate `y`, or else only order the items.
+    predicts_ratings = True
+
     @abstractmethod
     def scores(self, context: Context, items: Array) -> Scores:
         """Return a source of the scores of the queries (rows) and `items` (columns)."""
@@ -53,6 +56,10 @@ class Model(ABC):
         """Return the prediction of each row's `y`; by default its score."""
         scores = self.scores(Context.of_users(table.users.ids), table.items.ids)
         return scores.pairs(table.users.codes, table.items.codes)
+
+    def can_rank(self, users: Array) -> Bools:
+        """Mark the users for whom it has an answer; for the others, all items tie."""
+        return np.ones(len(users), dtype=bool)
 
     def fold_in(self, revealed: Revealed) -> "Model":
         """Return a model that knows these rows too, leaving this one as it is."""

@@ -28,6 +28,7 @@ class Steps:
         self.steps, self.X = training.steps if training else (), X
         keys = (training.table.keys if training else {}) | columns
         self.table = Table(self.transform(X), name="X_test", **keys).check_not_empty()
+        self.table.check_keys(columns)
         self.changed: list[Role] = []
         self.raw_users: Array | None = None
         if training and self.steps:

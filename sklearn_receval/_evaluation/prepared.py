@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_receval._data.columns import read_weights, read_y
 from sklearn_receval._data.features import Features
 from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.interactions import Interactions
@@ -57,7 +56,7 @@ def prepare_test(
     """Prepare the queries. For a scorer, the training rows give a training score."""
     steps = Steps(training, X, protocol.columns)
     table, ranks = steps.table, any(spec.ranks for spec in specs)
-    y, weights = read_y(y, len(table)), read_weights(sample_weight, len(table))
+    y, weights = table.read_y(y), table.read_weights(sample_weight)
     candidates = protocol.candidates if ranks or protocol.ranks_test_rows else None
     if callable(candidates):
         candidates = call_candidates(candidates, X)

@@ -6,21 +6,18 @@ from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
-from sklearn_receval._data.frames import native
-from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
+from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Model
-from sklearn_receval._models.coded_model import CodedModel
 from sklearn_receval._models.interfaces import Options, find_interface
 from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.table_model import TableModel
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._models.wrapped import fresh, with_params
 from sklearn_receval._utils.checks import check_int
-from sklearn_receval._utils.estimators import with_settings
 from sklearn_receval._utils.typing import ColumnKey
 
 
@@ -49,9 +46,10 @@ class RecommenderAdapter(Recommender):
         Other columns of `X` that a table model sees.
     user_features, item_features : table, default=None
         An id column and features, for a table model or LightFM.
-    fallback : Recommender, default=None
-        Fitted alongside, to answer for users whom the model can't score; without one,
-        all items tie for them. A table model is asked about every user.
+    fallback : "popular", Recommender or None, default="popular"
+        What ranks for a user without a history that the model can use: popularity, or
+        a recommender that is fitted alongside and predicts their rows too. With None,
+        all items tie. A table model is asked about every user.
     random_state : int, RandomState or None, default=0
         The seed of the negatives.
     user_col, item_col, time_col, query_col : str or int, default=None
@@ -67,7 +65,7 @@ class RecommenderAdapter(Recommender):
     estimator_ : object
         The fitted copy of the model.
     fallback_ : Recommender or None
-        The fitted copy of the fallback.
+        The fitted copy of the fallback, if that is a recommender.
     classes_ : ndarray
         The labels of a wrapped classifier.
     catalog_, users_, items_ : ndarray
@@ -93,7 +91,7 @@ class RecommenderAdapter(Recommender):
         context: Any = None,
         user_features: Any = None,
         item_features: Any = None,
-        fallback: Recommender | None = None,
+        fallback: Any = "popular",
         random_state: Any = 0,
         user_col: ColumnKey = None,
         item_col: ColumnKey = None,
@@ -233,12 +231,7 @@ class RecommenderAdapter(Recommender):
             self.item_features,
             self.random_state,
         )
-        if not isinstance(self.fallback, Recommender | None):
-            raise TypeError(
-                "fallback must be a Recommender, such as baselines.Popular(), got "
-                f"{self.fallback!r:.80}."
-            )
-        self.estimator_, self.fallback_ = fresh(self.estimator), None
+        self.estimator_ = fresh(self.estimator)
         name, interface = find_interface(self.interface, self.estimator_)
         used = {
             "n_negatives": options.n_negatives > 0,
@@ -251,16 +244,7 @@ class RecommenderAdapter(Recommender):
                 raise ValueError(
                     f"{option} can't apply to a {name} model. Leave it out."
                 )
-        model = interface.fit(self.estimator_, data, options)
-        if self.fallback is not None and isinstance(model, CodedModel):
-            self.fallback_ = self._fit_fallback(data)
-            model.fallback = self.fallback_._get_fitted().model
-        return model
-
-    def _fit_fallback(self, data: TrainingData) -> Recommender:
-        own = {n: getattr(self, n) for n in (*COLUMN_KEYWORDS, "catalog", "repeats")}
-        fallback: Recommender = with_settings(clone(self.fallback), own)
-        return fallback.fit(native(data.table), data.y)
+        return interface.fit(self.estimator_, data, options)
 
 
 def _pop_nested(params: dict[str, Any], prefix: str) -> dict[str, Any]:

@@ -9,28 +9,27 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import safe_sparse_dot
 
-from sklearn_receval._data.ids import Vocabulary, factorize
+from sklearn_receval._data.ids import factorize
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Context, Model
-from sklearn_receval._models.training import TrainingData
+from sklearn_receval._models.weighting import Weighting
 from sklearn_receval._protocol.given import Revealed
 from sklearn_receval._ranking.scores import FunctionScores, RoutedScores, Scores
 from sklearn_receval._ranking.shared import SharedScores
-from sklearn_receval._utils.typing import Array, Floats, Ints
+from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
 
 class CodedModel(Model):
     """A model that addresses `users` and `items` by their positions there.
 
-    Other items rank last. For other users `fallback` answers, or else all items tie.
+    Other items rank last. For other users, all items tie.
     Without an answer, the prediction is the training mean.
     """
 
-    fallback: Model | None = None
-
     def __init__(self, log: Interactions) -> None:
         self.users, self.items, self.mean = log.users, log.items, log.mean
+        self.has_history: Bools = np.ones(len(log.users), dtype=bool)
 
     @abstractmethod
     def known_scores(self, users: Ints) -> Scores:
@@ -42,18 +41,20 @@ class CodedModel(Model):
         return self.known_scores(distinct).pairs(rows, items)
 
     def scores(self, context: Context, items: Array) -> Scores:
-        """Route each query to the model or to the fallback."""
+        """Score the users that it can rank for."""
         user_of_query, users = context.users
-        rows = self.users.find(users)
+        rows, can_rank = self.users.find(users), self.can_rank(users)
         # An unknown user's row is never asked for, so any code can stand in.
         own = self.known_scores(rows.clip(0)).select(self.items.find(items))
         own = own.for_queries(user_of_query)
-        if (rows >= 0).all():
+        if can_rank.all():
             return own
-        others: Scores = SharedScores(np.full(len(items), self.mean))
-        if self.fallback is not None:
-            others = self.fallback.scores(context, items)
-        return RoutedScores(rows[user_of_query] >= 0, own, others)
+        tied = SharedScores(np.full(len(items), self.mean))
+        return RoutedScores(can_rank[user_of_query], own, tied)
+
+    def can_rank(self, users: Array) -> Bools:
+        """Mark the known users who have a history that the model can use."""
+        return self.users.look_up(self.has_history, users)
 
     def predict(self, table: Table) -> Floats:
         """Predict each row."""
@@ -61,32 +62,33 @@ class CodedModel(Model):
         predictions = np.full(len(table), self.mean)
         if (known := (users >= 0) & (items >= 0)).any():
             predictions[known] = self.known_predictions(users[known], items[known])
-        if self.fallback is not None and len(cold := np.flatnonzero(users < 0)):
-            predictions[cold] = self.fallback.predict(table.subset(cold))
         return predictions
 
 
 class HistoryModel(CodedModel):
     """A model that scores from the users' rows of the matrix, and so can fold in.
 
-    `score_history` turns those rows, a `csr_matrix` whose columns are `items` (by
-    default the training items), into their scores.
+    `matrix` is what `weighting` makes of `log`, and `score_history` turns some of its
+    rows into their scores.
     """
 
     def __init__(
         self,
-        data: TrainingData,
+        weighting: Weighting,
+        log: Interactions,
+        matrix: Any,
         score_history: Callable[[Any], Scores],
-        items: Vocabulary | None = None,
+        *,
+        predicts_ratings: bool = False,
     ) -> None:
-        super().__init__(data.log)
-        self.items = self.items if items is None else items
-        self.repeats, self.score_history = data.repeats, score_history
-        self.matrix = self.matrix_of(data.log)
+        super().__init__(log)
+        self.items, self.weighting = weighting.items, weighting
+        self.score_history, self.predicts_ratings = score_history, predicts_ratings
+        self._take_history(log, matrix)
 
-    def matrix_of(self, log: Interactions) -> Any:
-        """Return a row for each user of `log`; items without a column stay out."""
-        return log.matrix(log.pair_values(log.y, self.repeats), self.items)
+    def _take_history(self, log: Interactions, matrix: Any) -> None:
+        self.users, self.matrix = log.users, matrix
+        self.has_history = np.diff(matrix.indptr) > 0
 
     def known_scores(self, users: Ints) -> Scores:
         """Score the users' rows."""
@@ -95,7 +97,7 @@ class HistoryModel(CodedModel):
     def fold_in(self, revealed: Revealed) -> Model:
         """Add the rows to the matrix."""
         folded, history = copy.copy(self), revealed.history_with_y()
-        folded.users, folded.matrix = history.users, self.matrix_of(history)
+        folded._take_history(history, self.weighting.matrix(history))
         return folded
 
 

@@ -6,16 +6,18 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_receval._data.columns import read_weights, read_y
-from sklearn_receval._data.frames import Layout, read_id_list
+from sklearn_receval._data.columns import read_numbers
+from sklearn_receval._data.frames import Layout, native, read_id_list
 from sklearn_receval._data.ids import Vocabulary, code_ids
-from sklearn_receval._data.interactions import REPEATS, Interactions
+from sklearn_receval._data.interactions import REPEATS, Interactions, is_heavy_tailed
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._evaluation.fitted import Fitted, Training
 from sklearn_receval._evaluation.model import Context, Model, ask_predictions
+from sklearn_receval._models.coded_model import CodedModel
+from sklearn_receval._models.fallback import PopularityModel, WithFallback
 from sklearn_receval._models.inputs import OwnInputs
 from sklearn_receval._models.table_model import TableModel
 from sklearn_receval._models.training import TrainingData
@@ -25,8 +27,10 @@ from sklearn_receval._ranking.kernels.block import NO_PAIRS
 from sklearn_receval._ranking.rank import top_lists
 from sklearn_receval._scorers import make_ranking_scorer
 from sklearn_receval._utils.checks import check_choice, check_flag, check_int
+from sklearn_receval._utils.estimators import weight_parameter, with_settings
 from sklearn_receval._utils.groups import ranges
 from sklearn_receval._utils.typing import Array, ColumnKey, Floats
+from sklearn_receval.metrics._spec import default_spec
 
 
 class Recommender(BaseEstimator):  # type: ignore[misc]
@@ -74,6 +78,7 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
     query_col: ColumnKey = None
     catalog: Any = None
     repeats: str | None = None
+    fallback: Any = None
 
     def __init__(
         self,
@@ -100,7 +105,8 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         y : array-like of shape (n_rows,), default=None
             Ratings or strengths; None for implicit feedback.
         sample_weight : array-like of shape (n_rows,), default=None
-            Goes to a wrapped model whose `fit` takes it.
+            How much each row counts, for the baselines and for wrapped models whose
+            `fit` takes weights.
 
         Returns
         -------
@@ -111,11 +117,17 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("_fitted", None)
         self.__dict__.pop("feature_names_in_", None)
         check_choice("repeats", self.repeats, REPEATS)
+        is_popular = isinstance(self.fallback, str) and self.fallback == "popular"
+        if not (is_popular or isinstance(self.fallback, Recommender | None)):
+            raise TypeError(
+                'fallback must be "popular", None or a Recommender, got '
+                f"{self.fallback!r:.80}."
+            )
         keys = {name: getattr(self, name) for name in COLUMN_KEYWORDS}
-        table = Table(X, **keys).check_not_empty()
-        y = read_y(y, len(table))
-        weights = read_weights(sample_weight, len(table))
-        log = _read_log(table, y)
+        table = Table(X, **keys).check_not_empty().check_keys()
+        y = table.read_y(y)
+        weights = table.read_weights(sample_weight)
+        log = _read_log(table, y, weights)
         catalog = (
             log.items if self.catalog is None else _read_catalog(self.catalog, table)
         )
@@ -128,7 +140,8 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         self._layout, self.n_features_in_ = Layout(table), len(table.names)
         if all(isinstance(name, str) for name in table.names):
             self.feature_names_in_ = np.array(table.names, dtype=object)
-        model = self._fit(TrainingData(table, log, y, weights, catalog, self.repeats))
+        data = TrainingData(table, log, y, catalog, self.repeats)
+        model = self._add_fallback(self._fit(data), data)
         self._fitted = Fitted(model, Training(log, catalog, self._layout.empty))
         return self
 
@@ -140,6 +153,26 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
                 "of Recommender, or use RecommenderAdapter or one of the baselines."
             )
         return TableModel(self, OwnInputs(data.table))
+
+    def _add_fallback(self, model: Model, data: TrainingData) -> Model:
+        """Wrap a model that has no answer for some users."""
+        self.fallback_: Any = None
+        if not isinstance(model, CodedModel) or self.fallback is None:
+            return model
+        if isinstance(self.fallback, str):
+            return WithFallback(model, PopularityModel.fit(data.log))
+        own = {
+            name: getattr(self, name)
+            for name in (*COLUMN_KEYWORDS, "catalog", "repeats")
+        }
+        self.fallback_ = with_settings(clone(self.fallback), own)
+        name = None if data.log.weights is None else weight_parameter(self.fallback_)
+        self.fallback_.fit(
+            native(data.table), data.y, **({name: data.log.weights} if name else {})
+        )
+        return WithFallback(
+            model, self.fallback_._get_fitted().model, fallback_predicts=True
+        )
 
     def _get_fitted(self) -> Fitted:
         check_is_fitted(self)
@@ -177,6 +210,8 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the nDCG@10 on test rows, under the default protocol.
 
+        If `y` is heavy-tailed, as plays and quantities are, every target has gain 1.
+
         Parameters
         ----------
         X : table
@@ -191,7 +226,11 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         float
             The mean over the queries that have a target.
         """
-        return make_ranking_scorer("ndcg@10")(self, X, y, sample_weight)
+        log = self._get_fitted().training.log
+        is_heavy = log.has_heavy_tail
+        if log.y is None and y is not None:
+            is_heavy = is_heavy_tailed(read_numbers(y, "y"))
+        return make_ranking_scorer(default_spec(is_heavy))(self, X, y, sample_weight)
 
     def recommend(
         self, users: Any, k: int = 10, exclude_seen: bool | None = None
@@ -244,13 +283,11 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         return layout.build(columns, exact=True)
 
 
-def _read_log(table: Table, y: Array | None) -> Interactions:
+def _read_log(table: Table, y: Array | None, weights: Floats | None) -> Interactions:
     """Code the training rows, with a copy of `y` and without the caller's table."""
+    y = None if y is None else y.astype(np.float64)
     read = partial(
-        Interactions.read,
-        table,
-        None if y is None else y.astype(np.float64),
-        keep_table=False,
+        Interactions.read, table, y, weights, with_times=True, keep_table=False
     )
     if table.keys["query_col"] is not None:
         return read(query_col=table.find("query"))

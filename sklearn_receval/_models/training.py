@@ -1,12 +1,11 @@
 """What a model is fitted on."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
-from sklearn_receval._utils.typing import Array, Floats
+from sklearn_receval._utils.typing import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +14,7 @@ class TrainingData:
 
     Attributes
     ----------
-    log : the coded users and items, and `y` as floats.
+    log : the coded rows, with their weights and times, and `y` as floats.
     y : in its own dtype; it may be the caller's memory.
     catalog : all items that can be ranked.
     """
@@ -23,10 +22,5 @@ class TrainingData:
     table: Table
     log: Interactions
     y: Array | None
-    sample_weight: Floats | None
     catalog: Vocabulary
     repeats: str | None
-
-    def matrix(self) -> Any:
-        """Return a new `csr_matrix` of the training users and items."""
-        return self.log.matrix(self.log.pair_values(self.log.y, self.repeats))

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn_receval._data.columns import read_y
 from sklearn_receval._data.frames import native, related
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
@@ -30,7 +29,7 @@ class Revealed:
     @classmethod
     def read(cls, table: Table, y: Any, training: Interactions) -> "Revealed":
         """Code the rows, and join them to the training rows."""
-        y = read_y(y, len(table.check_not_empty()), "The y of given")
+        y = table.check_not_empty().read_y(y, "The y of given")
         rows = Interactions.read(table, y)
         return cls(rows, training + rows, training.y is not None and y is None)
 

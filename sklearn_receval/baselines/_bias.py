@@ -66,8 +66,9 @@ class Bias(Recommender):
                 "Bias requires y to be passed, but the target y is None. Pass ratings, "
                 "or use Popular."
             )
-        offsets = _offsets(log.item_codes, log.y, log.mean, damping)
-        return _BiasModel(log.mean, log.items, offsets, log, damping)
+        mean = float(np.average(log.y, weights=log.weights))
+        offsets = _offsets(log.item_codes, log.y, log.weights, mean, damping)
+        return _BiasModel(mean, log.items, offsets, log, damping)
 
 
 class _BiasModel(Model):
@@ -85,7 +86,9 @@ class _BiasModel(Model):
         residuals = (
             history.y - items.look_up(offsets, history.items.ids)[history.item_codes]
         )
-        self.user_offsets = _offsets(history.user_codes, residuals, mean, damping)
+        self.user_offsets = _offsets(
+            history.user_codes, residuals, history.weights, mean, damping
+        )
 
     def scores(self, context: Context, items: Array) -> Scores:
         user_of_query, users = context.users
@@ -101,8 +104,13 @@ class _BiasModel(Model):
         )
 
 
-def _offsets(codes: Ints, values: Floats, mean: float, damping: float) -> Floats:
+def _offsets(
+    codes: Ints, values: Floats, weights: Floats | None, mean: float, damping: float
+) -> Floats:
     # Ratings add up exactly, so items with the same ones tie in any row order.
-    counts = np.bincount(codes)
-    offsets: Floats = np.bincount(codes, values) / counts - mean
+    counts = np.bincount(codes, weights)
+    sums = np.bincount(codes, values if weights is None else values * weights)
+    has_weight = counts > 0
+    counts = np.where(has_weight, counts, 1)
+    offsets: Floats = (sums / counts - mean) * has_weight
     return offsets * (counts / (counts + damping))

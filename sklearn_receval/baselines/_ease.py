@@ -1,6 +1,7 @@
 """A linear item-item model in closed form."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,17 +9,16 @@ import numpy as np
 from scipy.linalg import lapack
 from sklearn.utils.extmath import safe_sparse_dot
 
-from sklearn_receval._evaluation.model import Model
-from sklearn_receval._models.coded_model import HistoryModel, linear_scores
-from sklearn_receval._models.recommender import Recommender
-from sklearn_receval._models.training import TrainingData
+from sklearn_receval._models.coded_model import linear_scores
+from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.checks import check_real
 from sklearn_receval._utils.groups import blocks
 from sklearn_receval._utils.typing import ColumnKey, Floats
+from sklearn_receval.baselines._matrix import MatrixBaseline
 from sklearn_receval.baselines._rounding import snap
 
 
-class EASE(Recommender):
+class EASE(MatrixBaseline):
     """Predict each item from the others by ridge regression (Steck, 2019).
 
     It needs about 10 bytes for each pair of items, and refuses to start if the
@@ -32,11 +32,18 @@ class EASE(Recommender):
         As in `Recommender`.
     repeats : {"sum", "mean", "max", "last"}, default=None
         As in `RecommenderAdapter`.
+    weighting : {"auto", "raw", "binary", "log"}, default="auto"
+        What the matrix holds for a pair's `y` or count. "auto" takes it as it is or,
+        if the largest is over 20 times the median, log2(1 + value).
+    fallback : "popular", Recommender or None, default="popular"
+        As in `RecommenderAdapter`.
 
     Attributes
     ----------
     weights_ : ndarray of shape (n_items, n_items)
         A user's scores are their row of the matrix times these.
+    weighting_ : str
+        The weighting that was applied.
 
     Examples
     --------
@@ -56,6 +63,8 @@ class EASE(Recommender):
         query_col: ColumnKey = None,
         catalog: Any = None,
         repeats: str | None = None,
+        weighting: str = "auto",
+        fallback: Any = "popular",
     ) -> None:
         super().__init__(
             user_col=user_col,
@@ -66,17 +75,19 @@ class EASE(Recommender):
         )
         self.l2 = l2
         self.repeats = repeats
+        self.weighting = weighting
+        self.fallback = fallback
 
-    def _fit(self, data: TrainingData) -> Model:
+    def _fit_matrix(self, matrix: Any) -> Callable[[Any], Scores]:
         l2 = check_real("l2", self.l2, low=0, strict=True)
         _check_memory(len(self.items_))
-        weights = _inverse_gram(data.matrix(), l2)
+        weights = _inverse_gram(matrix, l2)
         if not weights.diagonal().all():
             raise _too_weak(l2)
         weights /= -weights.diagonal().copy()
         np.fill_diagonal(weights, 0)
         self.weights_ = snap(weights)
-        return HistoryModel(data, partial(linear_scores, self.weights_))
+        return partial(linear_scores, self.weights_)
 
 
 def _check_memory(n_items: int) -> None:

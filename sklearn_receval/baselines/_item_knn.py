@@ -1,6 +1,6 @@
 """Item-based nearest neighbours."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -8,19 +8,20 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from sklearn_receval._evaluation.model import Model
-from sklearn_receval._models.coded_model import HistoryModel, linear_scores
-from sklearn_receval._models.recommender import Recommender
-from sklearn_receval._models.training import TrainingData
+from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._models.coded_model import linear_scores
+from sklearn_receval._models.weighting import WEIGHTINGS
+from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.checks import check_int, check_real
 from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import ColumnKey, Floats, Ints
+from sklearn_receval.baselines._matrix import MatrixBaseline
 from sklearn_receval.baselines._rounding import snap
 
 _BLOCK_CELLS = 2**19
 
 
-class ItemKNN(Recommender):
+class ItemKNN(MatrixBaseline):
     """Let each item of a user's history vote for its most similar items.
 
     The score of item i is the sum over the history of ``y[j] * similarity[j, i]``, with
@@ -29,19 +30,26 @@ class ItemKNN(Recommender):
     Parameters
     ----------
     n_neighbors : int, default=100
-        How many of the items that share a user with it each item votes for, and any
-        that tie with the last.
+        How many of the items that share a user with it each item votes for. Of those
+        that tie at the cut, the first in the fixed random order of lists stay.
     shrinkage : float, default=0
         Lowers the similarities that rest on few users.
     user_col, item_col, time_col, query_col, catalog : default=None
         As in `Recommender`.
     repeats : {"sum", "mean", "max", "last"}, default=None
         As in `RecommenderAdapter`.
+    weighting : {"auto", "raw", "binary", "log", "bm25"}, default="auto"
+        What the matrix holds for a pair's `y` or count. "auto" takes it as it is or,
+        if the largest is over 20 times the median, log2(1 + value).
+    fallback : "popular", Recommender or None, default="popular"
+        As in `RecommenderAdapter`.
 
     Attributes
     ----------
     similarity_ : sparse matrix of shape (n_items, n_items)
         Row j holds the neighbours of ``items_[j]``.
+    weighting_ : str
+        The weighting that was applied.
 
     Examples
     --------
@@ -50,6 +58,8 @@ class ItemKNN(Recommender):
     >>> model.recommend([2])[:, 1].tolist()
     ['b', 'c']
     """
+
+    _WEIGHTINGS = (*WEIGHTINGS, "bm25")
 
     def __init__(
         self,
@@ -62,6 +72,8 @@ class ItemKNN(Recommender):
         query_col: ColumnKey = None,
         catalog: Any = None,
         repeats: str | None = None,
+        weighting: str = "auto",
+        fallback: Any = "popular",
     ) -> None:
         super().__init__(
             user_col=user_col,
@@ -73,21 +85,25 @@ class ItemKNN(Recommender):
         self.n_neighbors = n_neighbors
         self.shrinkage = shrinkage
         self.repeats = repeats
+        self.weighting = weighting
+        self.fallback = fallback
 
-    def _fit(self, data: TrainingData) -> Model:
+    def _fit_matrix(self, matrix: Any) -> Callable[[Any], Scores]:
         n_neighbors = check_int("n_neighbors", self.n_neighbors, low=1)
         shrinkage = check_real("shrinkage", self.shrinkage, low=0)
-        matrix = data.matrix()
         columns = matrix.T.tocsr()
         norms = row_norms(columns)
-        find = partial(_neighbours, columns, matrix, norms, n_neighbors, shrinkage)
+        priority = Vocabulary(self.items_, "item").tie_priority
+        find = partial(
+            _neighbours, columns, matrix, norms, priority, n_neighbors, shrinkage
+        )
         work = list(_blocks_of_items(matrix))
         similarity = sparse.vstack(
             list(Workers(None, local=True).map(find, work)), format="csr"
         )
         self.similarity_ = similarity[np.argsort(np.concatenate(work))]
         snap(self.similarity_.data)
-        return HistoryModel(data, partial(linear_scores, self.similarity_))
+        return partial(linear_scores, self.similarity_)
 
 
 def _blocks_of_items(matrix: Any) -> Iterator[Ints]:
@@ -105,6 +121,7 @@ def _neighbours(
     columns: Any,
     matrix: Any,
     norms: Floats,
+    priority: Ints,
     n_neighbors: int,
     shrinkage: float,
     items: Ints,
@@ -115,15 +132,30 @@ def _neighbours(
         np.repeat(norms[items], sizes) * norms.take(similarity.indices) + shrinkage
     )
     values[similarity.indices == np.repeat(items, sizes)] = -np.inf
-    floors = np.full(len(items), -np.inf)
+    is_kept = values > -np.inf
     if sizes.max() > n_neighbors:
-        padded = np.full((len(items), sizes.max()), -np.inf)
-        padded[np.arange(sizes.max()) < sizes[:, None]] = values
-        padded.partition(-n_neighbors)
+        last = np.repeat(_kth_largest(values, sizes, n_neighbors), sizes)
         # Equal cosines may differ in the last digits; which stay must not hang on that.
-        floors = padded[:, -n_neighbors] - 1e-12 * np.abs(padded[:, -n_neighbors])
-    kept = np.flatnonzero(values > np.repeat(np.nextafter(floors, -np.inf), sizes))
+        margin = 1e-12 * np.abs(np.where(last > -np.inf, last, 0))
+        is_kept &= values >= last - margin
+        near = np.flatnonzero(is_kept)
+        n_near = np.diff(np.searchsorted(near, similarity.indptr))
+        if n_near.max() > n_neighbors:
+            is_above = values[near] > (last + margin)[near]
+            order = np.where(is_above, np.inf, priority[similarity.indices[near]])
+            is_kept[near] = order >= np.repeat(
+                _kth_largest(order, n_near, n_neighbors), n_near
+            )
+    kept = np.flatnonzero(is_kept)
     bounds = np.searchsorted(kept, similarity.indptr)
     return sparse.csr_matrix(
         (values[kept], similarity.indices[kept], bounds), similarity.shape
     ).sorted_indices()
+
+
+def _kth_largest(values: Floats, sizes: Ints, k: int) -> Floats:
+    """Return the k-th largest of each run of `sizes` values, or -inf of fewer."""
+    padded = np.full((len(sizes), sizes.max()), -np.inf)
+    padded[np.arange(sizes.max()) < sizes[:, None]] = values
+    padded.partition(-k)
+    return padded[:, -k]

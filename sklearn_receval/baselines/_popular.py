@@ -1,6 +1,6 @@
 """What most users take, and what each user takes most."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._evaluation.model import Context, Model
+from sklearn_receval._models.fallback import PopularityModel, count_likes
 from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._protocol.given import Revealed
@@ -22,6 +23,8 @@ from sklearn_receval._utils.typing import Array, Floats, Ints
 class Popular(Recommender):
     """Score each item by its number of distinct training users.
 
+    A row with a `y` of 0 or less, such as an item that was only shown, doesn't count.
+
     Parameters
     ----------
     user_col, item_col, time_col, query_col, catalog : default=None
@@ -35,7 +38,7 @@ class Popular(Recommender):
     """
 
     def _fit(self, data: TrainingData) -> Model:
-        return _PopularModel(data.log)
+        return PopularityModel.fit(data.log)
 
 
 class PersonalPopular(Recommender):
@@ -57,24 +60,24 @@ class PersonalPopular(Recommender):
     """
 
     def _fit(self, data: TrainingData) -> Model:
-        return _PersonalModel(data.log, data.log)
-
-
-@dataclass(frozen=True, eq=False)
-class _PopularModel(Model):
-    training: Interactions
-
-    def scores(self, context: Context, items: Array) -> Scores:
-        return SharedScores(self.training.popularity(items))
-
-    def fold_in(self, revealed: Revealed) -> Model:
-        return self
+        return _PersonalModel(
+            PopularityModel.fit(data.log), len(data.log.users), data.log
+        )
 
 
 class _PersonalModel(Model):
-    def __init__(self, training: Interactions, history: Interactions) -> None:
-        self.training, self.history = training, history
-        self.counts = history.matrix(history.pair_values(None, None))
+    predicts_ratings = False
+
+    def __init__(
+        self, popular: PopularityModel, n_users: int, history: Interactions
+    ) -> None:
+        self.popular, self.n_users, self.history = popular, n_users, history
+        counts = count_likes(history)
+        if history.weights is not None:
+            counts = counts * history.pair_values(history.weights, "mean")
+            # As ranks, which differ by at least 1 as counts do.
+            counts = (counts > 0) * (np.unique(counts, return_inverse=True)[1] + 1.0)
+        self.counts = history.matrix(counts)
         self.counts.resize(
             history.shape[0] + 1, history.shape[1] + 1
         )  # for unknown ids
@@ -82,13 +85,14 @@ class _PersonalModel(Model):
     def scores(self, context: Context, items: Array) -> Scores:
         user_of_query, users = context.users
         # Below 1, so that popularity only orders items with equal counts.
-        base = self.training.popularity(items) / (len(self.training.users) + 1)
+        popularity = self.popular.items.look_up(self.popular.popularity, items)
+        base = popularity / (max(self.n_users, self.popular.popularity.max()) + 1)
         counts = self.counts[self.history.users.find(users)]
         boosts = counts[:, self.history.items.find(items)]
         return _BoostedScores(base, boosts).for_queries(user_of_query)
 
     def fold_in(self, revealed: Revealed) -> Model:
-        return _PersonalModel(self.training, revealed.history)
+        return _PersonalModel(self.popular, self.n_users, revealed.history)
 
 
 class _BoostedScores(Scores):

@@ -1,23 +1,21 @@
 """A truncated SVD of the interaction matrix."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import svds
 
-from sklearn_receval._evaluation.model import Model
-from sklearn_receval._models.coded_model import HistoryModel
-from sklearn_receval._models.recommender import Recommender
-from sklearn_receval._models.training import TrainingData
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.scores import FunctionScores, Scores
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import ColumnKey, Floats, Ints
+from sklearn_receval.baselines._matrix import MatrixBaseline
 from sklearn_receval.baselines._rounding import snap
 
 
-class PureSVD(Recommender):
+class PureSVD(MatrixBaseline):
     """Project each user's row on the leading singular vectors (Cremonesi et al., 2010).
 
     Parameters
@@ -28,11 +26,18 @@ class PureSVD(Recommender):
         As in `Recommender`.
     repeats : {"sum", "mean", "max", "last"}, default=None
         As in `RecommenderAdapter`.
+    weighting : {"auto", "raw", "binary", "log"}, default="auto"
+        What the matrix holds for a pair's `y` or count. "auto" takes it as it is or,
+        if the largest is over 20 times the median, log2(1 + value).
+    fallback : "popular", Recommender or None, default="popular"
+        As in `RecommenderAdapter`.
 
     Attributes
     ----------
     item_factors_ : ndarray of shape (n_items, n_components)
         The right singular vectors, aligned with `items_`.
+    weighting_ : str
+        The weighting that was applied.
 
     Examples
     --------
@@ -52,6 +57,8 @@ class PureSVD(Recommender):
         query_col: ColumnKey = None,
         catalog: Any = None,
         repeats: str | None = None,
+        weighting: str = "auto",
+        fallback: Any = "popular",
     ) -> None:
         super().__init__(
             user_col=user_col,
@@ -62,10 +69,11 @@ class PureSVD(Recommender):
         )
         self.n_components = n_components
         self.repeats = repeats
+        self.weighting = weighting
+        self.fallback = fallback
 
-    def _fit(self, data: TrainingData) -> Model:
+    def _fit_matrix(self, matrix: Any) -> Callable[[Any], Scores]:
         n_components = check_int("n_components", self.n_components, low=1)
-        matrix = data.matrix()
         if not matrix.nnz:
             left, sizes = np.zeros((matrix.shape[0], 1)), np.zeros(1)
         elif n_components < min(matrix.shape):
@@ -78,9 +86,9 @@ class PureSVD(Recommender):
         # Through the matrix, so that items with the same users get the same factors.
         self.item_factors_ = factors = matrix.T @ (left[:, kept] / sizes[kept])
         if np.sum(sizes**2) < (1 - 1e-12) * np.sum(matrix.data**2):
-            return HistoryModel(data, partial(_project, snap(factors)))
+            return partial(_project, snap(factors))
         # Nothing was cut off, so all that the product adds to a user's row is noise.
-        return HistoryModel(data, partial(_reproduce, factors, sizes.max()))
+        return partial(_reproduce, factors, sizes.max())
 
 
 def _project(item_factors: Floats, history: Any) -> Scores:

@@ -58,6 +58,7 @@ class Random(Recommender):
 @dataclass(frozen=True)
 class _RandomModel(Model):
     seed: int
+    predicts_ratings = False
 
     def scores(self, context: Context, items: Array) -> Scores:
         user_of_query, users = context.users

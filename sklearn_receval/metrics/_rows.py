@@ -14,6 +14,7 @@ from sklearn_receval._data.columns import (
 )
 from sklearn_receval._data.ids import code_ids
 from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.labels import check_labels
 from sklearn_receval._utils.typing import Array, Floats, Ints
 from sklearn_receval.metrics._averages import average
 from sklearn_receval.metrics._ranking_metric import checked_value, present
@@ -91,6 +92,9 @@ def row_metric(
 def _read(
     y_true: Any, y_pred: Any, users: Any, sample_weight: Any
 ) -> tuple[Interactions, Rows]:
+    companions = {"y_pred": y_pred, "users": users, "sample_weight": sample_weight}
+    for name, values in companions.items():
+        check_labels(y_true, values, name, "y_true")
     y = read_numbers(y_true, "y_true").astype(np.float64, copy=False)
     if not len(y):
         raise ValueError("y_true has no rows; give at least one.")

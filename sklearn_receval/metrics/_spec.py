@@ -162,3 +162,8 @@ def _read_value(text: str) -> Any:
         with suppress(ValueError):
             return number(text)
     return {"true": True, "false": False}.get(text, text)
+
+
+def default_spec(has_heavy_tail: bool) -> str:
+    """Return the metric for a user who named none; a heavy-tailed `y` is no gain."""
+    return "ndcg(gain=binary)@10" if has_heavy_tail else "ndcg@10"

@@ -4,7 +4,6 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from sklearn_receval._data.columns import read_weights, read_y
 from sklearn_receval._data.table import Table
 from tests.data.tables import FRAMES, KINDS, make_table, rows_of
 
@@ -79,14 +78,15 @@ def test_what_is_no_table(X, error, message):
 
 @pytest.mark.parametrize("wrap", [list, np.array, pd.Series, pl.Series])
 def test_y_and_weights(wrap):
-    assert read_y(wrap([1, 0]), 2).tolist() == [1.0, 0.0]
+    table = Table(np.zeros((2, 2)))
+    assert table.read_y(wrap([1, 0])).tolist() == [1.0, 0.0]
     for read, values, message in [
-        (read_y, [1.0], "y has 1 values for 2 rows"),
-        (read_y, [1.0, np.nan], "y has a missing value in row 1"),
-        (read_y, [1.0, np.inf], "y is inf in row 1"),
-        (read_y, ["a", "b"], "y must hold numbers"),
-        (read_weights, [1, -1], "is -1.0 in row 1"),
-        (read_weights, [0, 0], "zero in every row"),
+        (table.read_y, [1.0], "y has 1 values for 2 rows"),
+        (table.read_y, [1.0, np.nan], "y has a missing value in row 1"),
+        (table.read_y, [1.0, np.inf], "y is inf in row 1"),
+        (table.read_y, ["a", "b"], "y must hold numbers"),
+        (table.read_weights, [1, -1], "is -1.0 in row 1"),
+        (table.read_weights, [0, 0], "zero in every row"),
     ]:
         with pytest.raises(ValueError, match=message):
-            read(wrap(values), 2)
+            read(wrap(values))

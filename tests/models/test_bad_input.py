@@ -93,7 +93,7 @@ ERRORS = {
     "negative n_negatives": (lambda: fit(n_negatives=-1), V, "n_negatives must be"),
     "matrix with negatives": (lambda: matrix(n_negatives=1), V, "n_negatives can't"),
     "matrix with context": (lambda: matrix(context=[0]), V, "context can't"),
-    "odd fallback": (lambda: matrix(fallback="popular"), T, "fallback must be"),
+    "odd fallback": (lambda: matrix(fallback="best"), T, "fallback must be"),
     "unknown context": (lambda: fit(FRAME, context=["day"]), V, "context='day'"),
     "id as context": (lambda: fit(FRAME, context=["user"]), V, "'user' twice"),
     "context left out": (lambda: fit(FRAME.assign(day=1), context="day").predict(FRAME), V, "context='day'"),

@@ -81,12 +81,14 @@ def test_item_knn(n_neighbors, shrinkage, low, n_items, density):
     similarity = matrix.T @ matrix / (np.outer(norms, norms) + shrinkage)
     np.fill_diagonal(similarity, 0)
     similarity[similarity == 0] = -np.inf
-    above = (
-        similarity[:, None, :] > (similarity + 1e-9 * abs(similarity.max()))[..., None]
-    ).sum(2)
-    similarity[(above >= n_neighbors) | np.isinf(similarity)] = 0
+    # Of tied items, those that a list of all tied items shows first are kept.
+    listed = Popular().fit([(0, i) for i in range(n_items)]).recommend([1], n_items)
+    place = np.argsort(listed[:, 1].astype(int))
+    rounded = np.round(similarity / abs(similarity.max()), 9)
+    order = np.lexsort([np.broadcast_to(place, rounded.shape), -rounded])
+    similarity[(np.argsort(order) >= n_neighbors) | np.isinf(similarity)] = 0
     expected = matrix @ similarity
-    scores = scores_of(ItemKNN(n_neighbors, shrinkage), matrix)
+    scores = scores_of(ItemKNN(n_neighbors, shrinkage, weighting="raw"), matrix)
     np.testing.assert_allclose(scores, expected, atol=1e-8 * expected.max())
 
 

@@ -48,6 +48,8 @@ def test_row_order_changes_nothing(model):
 @all_but_random
 def test_renaming_ids_changes_nothing(model, rated):
     y = Y_TRAIN if rated or isinstance(model, baselines.Bias) else None
+    if isinstance(model, baselines.ItemKNN):  # whose ties at the cut go by the ids
+        model.set_params(n_neighbors=300)
     names = np.array([f"id{n}" for n in np.random.default_rng(0).permutation(300)])
     renamed = clone(model).set_params(catalog=names).fit(names[TRAIN], y)
     expected = evaluate(model.fit(TRAIN, y), TEST, metrics=METRICS).scores
@@ -108,7 +110,15 @@ def test_cold_users_and_new_items_get_answers(model):
     assert sorted(lists[5:, 1]) == [30, 40, 50]
     if "repeats" in model.get_params():
         assert predictions.tolist() == [np.mean(Y)] * 4
-        assert len(set(lists[:5, 3])) == 1
+        assert (
+            lists[:5].tolist()
+            == baselines.Popular(catalog=model.catalog)
+            .fit(ROWS)
+            .recommend([9])
+            .tolist()
+        )
+        tied = clone(model).set_params(fallback=None).fit(ROWS, Y).recommend([9])
+        assert len(set(tied[:, 3])) == 1
         assert lists[-1, 1] == 50
 
 
@@ -117,9 +127,9 @@ def test_a_fitted_model_pickles(model):
     np.testing.assert_array_equal(per_user(copy), per_user(model))
 
 
-def test_a_refit_forgets_and_weights_change_nothing(model):
+def test_a_refit_forgets_and_weights_of_one_change_nothing(model):
     expected = per_user(clone(model).fit(TRAIN, Y_TRAIN))
-    model.fit(TEST, Y_TEST).fit(TRAIN, Y_TRAIN, sample_weight=np.arange(len(TRAIN)))
+    model.fit(TEST, Y_TEST).fit(TRAIN, Y_TRAIN, sample_weight=np.ones(len(TRAIN)))
     np.testing.assert_array_equal(per_user(model, n_jobs=2), expected)
 
 

@@ -53,7 +53,7 @@ def test_the_catalogues_items_have_columns_too():
 
 
 def test_without_a_fallback_all_items_tie_for_a_new_user():
-    model = adapt().fit(ROWS, Y)
+    model = adapt(fallback=None).fit(ROWS, Y)
     result = evaluate(model, [(9, 10), (2, 20)], metrics="hit@1")
     assert result.per_user["hit@1"].tolist() == [1, 1 / 4]
     assert model.predict([(9, 10), (1, 99), (9, 99)]).tolist() == [3, 3, 3]

@@ -7,6 +7,7 @@ from sklearn_receval._evaluation.model import Model
 from sklearn_receval._models.coded_model import HistoryModel
 from sklearn_receval._models.interfaces import Options
 from sklearn_receval._models.training import TrainingData
+from sklearn_receval._models.weighting import Weighting
 from sklearn_receval._ranking.scores import FunctionScores, Scores
 from sklearn_receval._utils.typing import Ints
 
@@ -15,10 +16,11 @@ OPTIONS = ()
 
 def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     """Fit on a column for each item of training and of the catalogue, sorted by id."""
-    items = data.log.items.union(data.catalog.ids)
-    model = HistoryModel(data, partial(_scores, estimator), items)
-    estimator.fit(model.matrix.copy(), **options.fit_params)
-    return model
+    weighting = Weighting(data.log.items.union(data.catalog.ids), data.repeats)
+    matrix = weighting.matrix(data.log)
+    estimator.fit(matrix.copy(), **options.fit_params)
+    score = partial(_scores, estimator)
+    return HistoryModel(weighting, data.log, matrix, score, predicts_ratings=True)
 
 
 def _scores(estimator: Any, history: Any) -> Scores:

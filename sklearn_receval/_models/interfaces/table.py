@@ -24,7 +24,7 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     inputs = ModelInputs(
         data.table, options.context, options.user_features, options.item_features
     )
-    y, weights = data.y, data.sample_weight
+    y, weights = data.y, data.log.weights
     rows = items = NO_ROWS
     if options.n_negatives:
         rows, items = _negatives(data, options)

@@ -19,6 +19,7 @@ from sklearn_receval._models.coded_model import (
 from sklearn_receval._models.interfaces import Options
 from sklearn_receval._models.libraries._common import check_fit_params
 from sklearn_receval._models.training import TrainingData
+from sklearn_receval._models.weighting import Weighting
 from sklearn_receval._protocol.given import Revealed
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.scores import Scores
@@ -39,13 +40,17 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
             )
         # Otherwise the fit continues from these.
         estimator.user_factors = estimator.item_factors = None
+    weighting = Weighting(data.log.items, data.repeats)
+    matrix = weighting.matrix(data.log)
     # implicit has its own threads, which those of BLAS slow down.
     with threadpool_limits(1, "blas"), warnings.catch_warnings():
         # The item-item models warn about a format that they convert to themselves.
         warnings.simplefilter("ignore", ParameterWarning)
-        estimator.fit(data.matrix(), **{"show_progress": False} | options.fit_params)
+        estimator.fit(matrix.copy(), **{"show_progress": False} | options.fit_params)
     if item_item:
-        return HistoryModel(data, partial(linear_scores, estimator.similarity))
+        return HistoryModel(
+            weighting, data.log, matrix, partial(linear_scores, estimator.similarity)
+        )
     on_host = estimator.to_cpu() if hasattr(estimator, "to_cpu") else estimator
     return _Factorization(on_host, data)
 
@@ -66,7 +71,10 @@ class _Factorization(CodedModel):
         if not hasattr(self.estimator, "partial_fit_users"):  # only ALS has it
             raise cannot_fold_in()
         folded, log = copy.copy(self), revealed.history_with_y()
-        folded.users = log.users
+        folded.users, folded.has_history = (
+            log.users,
+            np.ones(len(log.users), dtype=bool),
+        )
         # A new user gets any row for now: all of them are solved for below.
         folded.user_factors = self.user_factors[self.users.find(log.users.ids)]
         changed = log.users.find(revealed.rows.users.ids)

@@ -35,8 +35,8 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     kept = (values != 0) | (estimator.loss == "logistic")
     pairs = log.seen.keep(kept)
     weights = None
-    if data.sample_weight is not None and estimator.loss != "warp-kos":
-        weights = _cells(pairs, log.pair_values(data.sample_weight, "mean")[kept])
+    if data.log.weights is not None and estimator.loss != "warp-kos":
+        weights = _cells(pairs, log.pair_values(data.log.weights, "mean")[kept])
     estimator.fit(
         _cells(pairs, values[kept]),
         user_features=users.trained,

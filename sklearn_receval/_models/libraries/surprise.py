@@ -94,13 +94,12 @@ class _SurpriseModel(CodedModel):
         predictions, users, items = super().predict(table), table.users, table.items
         cold = self.users.recode(users) < 0
         new = self.items.recode(items) < 0
-        own = ~cold | (self.fallback is None)
-        rows = own & (cold | new)
+        rows = cold | new
         predictions[rows] = self._estimate(
             users.ids[users.codes[rows]], items.ids[items.codes[rows]]
         )
-        predictions[own] = predictions[own].clip(*self.estimator.trainset.rating_scale)
-        return predictions
+        clipped: Floats = predictions.clip(*self.estimator.trainset.rating_scale)
+        return clipped
 
 
 def _read_factors(algo: Any) -> Factors | None:
