@@ -8,7 +8,7 @@ from sklearn_receval._evaluation.lists import evaluate_lists
 from sklearn_receval._evaluation.matrices import evaluate_factors, evaluate_scores
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._models import Recommender, RecommenderAdapter
-from sklearn_receval._protocol.options import EvaluationWarning, OnePlusRandom
+from sklearn_receval._protocol.options import OnePlusRandom
 from sklearn_receval._scorers import (
     make_ranking_scorer,
     make_rating_scorer,
@@ -23,6 +23,7 @@ from sklearn_receval._splitters import (
     TemporalSplit,
     holdout_split,
 )
+from sklearn_receval._utils.errors import EvaluationWarning
 
 __version__ = "0.1.0"
 

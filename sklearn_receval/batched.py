@@ -26,7 +26,7 @@ from sklearn_receval._ranking.rank import rank_in_blocks
 from sklearn_receval._ranking.scores import MatrixScores, Scores
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Floats
-from sklearn_receval.metrics._measure import depth_of, measure
+from sklearn_receval.metrics._measure import check_gains, depth_of, measure
 from sklearn_receval.metrics._spec import parse_specs
 
 __all__ = ["ValidFunc", "evaluate", "one_plus_random"]
@@ -183,6 +183,7 @@ def _run(
                 f"is a {type(batch).__name__}."
             )
         queries = _prepare_batch(batch[0], batch[1], n_rows, per_batch)
+        check_gains(specs, queries)
         scores = _predict(model, batch[0], queries)
         depth, then = depth_of(specs, queries), partial(measure, specs, queries)
         parts += rank_in_blocks(queries, scores, depth, then, local=True)

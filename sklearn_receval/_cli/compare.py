@@ -10,19 +10,17 @@ from sklearn_receval._cli.data import Data, align_ids, read_data
 from sklearn_receval._cli.messages import UsageError, show_progress
 from sklearn_receval._cli.names import PREDICTORS, RANKERS
 from sklearn_receval._cli.results import Results, ResultTable
-from sklearn_receval._cli.splitting import Split, make_split, needs_time
+from sklearn_receval._cli.splitting import make_split, needs_time
 from sklearn_receval._comparison import Comparison, cross_compare
 from sklearn_receval._models import RecommenderAdapter
 from sklearn_receval._utils.checks import suggest
 from sklearn_receval.baselines import Bias
-from sklearn_receval.metrics._spec import parse_specs
+from sklearn_receval.metrics._spec import default_spec, parse_specs
 
-_RANKING_METRICS = ["ndcg@10", "recall@10", "coverage@10"]
+_OTHER_METRICS = ["recall@10", "coverage@10"]
 _RATING_METRICS = ["rmse", "mae"]
 #: The time that itemknn takes grows with the square of the number of items.
 _MOST_KNN_ITEMS = 30_000
-#: From this share of cold users, the others get a leaderboard of their own.
-_MANY_COLD = 0.2
 
 
 def run(args: Namespace) -> None:
@@ -39,10 +37,21 @@ def run(args: Namespace) -> None:
     sides = ((table.take(train), table.take(test)) for train, test in split.folds)
     rules = measuring.choose_rules(args, data, sides)
 
+    if not args.metrics and data.y is not None:
+        trained = (data.y[train] for train, _ in split.folds)
+        ranking = ranking and measuring.default_metrics(trained, _OTHER_METRICS)
+        if ranking and ranking[0] != default_spec(False):
+            rules.lines.append(
+                "A few ratings dwarf the others, as counts do, so every target has gain 1."
+            )
+            rating = rating if args.models else []
+    # Otherwise no model could list a new item.
+    catalog = data.columns["item"] if split.name == "cold-item" else None
+
     def measure(names: list[str], metrics: list[str]) -> Comparison:
         return cross_compare(
-            {name: _make_model(name, args.seed) for name in names},
-            table.select(["user", "item"]),
+            {name: _make_model(name, args.seed, catalog) for name in names},
+            table.select([c for c in ("user", "item", "time") if c in data.columns]),
             data.y,
             cv=split.folds,
             metrics=metrics,
@@ -55,8 +64,12 @@ def run(args: Namespace) -> None:
         names, notes = _choose_rankers(args, data, rules)
         ranked = measure(names, ranking)
         notes = measuring.describe_counts(ranked, args) + notes
-        leaderboards.append(ResultTable("ranking", "Ranking", ranked, notes))
-        leaderboards += _without_cold_users(ranked, split, args)
+        if catalog is not None:
+            notes.append(
+                "No baseline knows a new item. To test a model that does, write the "
+                "folds with receval split, and give its lists to receval score."
+            )
+        leaderboards += measuring.ranking_tables(ranked, notes)
     if rating:
         names = [name for name in args.models or PREDICTORS if name in PREDICTORS]
         notes = ["Only models that predict ratings take part."]
@@ -64,7 +77,7 @@ def run(args: Namespace) -> None:
         leaderboards.append(ResultTable("rating", "Rating prediction", rated, notes))
     facts = {"data": data.summary(), "split": split.summary()}
     sections = {"Data": data.describe(), "Split": split.describe()}
-    if ranking:
+    if ranking and any(spec.needs_ranking for spec in parse_specs(ranking)):
         sections["Protocol"] = rules.lines
     facts["protocol"] = rules.keywords
     title = f"Baselines on {args.file.name}"
@@ -83,7 +96,10 @@ def _choose_metrics(args: Namespace) -> tuple[list[str], list[str]]:
     ranks = args.models != ["mean"]
     predicts = bool(set(args.models or known) & set(PREDICTORS))
     if not args.metrics:
-        return _RANKING_METRICS if ranks else [], _RATING_METRICS if predicts else []
+        return [
+            default_spec(False),
+            *_OTHER_METRICS,
+        ] if ranks else [], _RATING_METRICS if predicts else []
     rating = [s.key for s in parse_specs(args.metrics) if "ratings" in s.metric.needs]
     ranking = [key for key in args.metrics if key not in rating]
     if rating and not predicts:
@@ -101,7 +117,7 @@ def _choose_metrics(args: Namespace) -> tuple[list[str], list[str]]:
 
 def _refuse_ratings(args: Namespace, data: Data) -> None:
     specs = parse_specs(args.metrics) if args.metrics else []
-    needs = [spec.key for spec in specs if not spec.ranks]
+    needs = [spec.key for spec in specs if not spec.needs_ranking]
     needs += [name for name in args.models or [] if name in PREDICTORS]
     if needs:
         raise UsageError(
@@ -127,34 +143,10 @@ def _choose_rankers(
     ]
 
 
-def _make_model(name: str, seed: int) -> Any:
+def _make_model(name: str, seed: int, catalog: Any) -> Any:
     if name == "mean":
         return RecommenderAdapter(DummyRegressor())
     model = Bias() if name == "bias" else RANKERS[name]()
-    settings = {"random_state": seed, "repeats": "mean"}
+    settings = {"random_state": seed, "repeats": "mean", "catalog": catalog}
     taken = settings.keys() & model.get_params()
     return model.set_params(**{key: settings[key] for key in taken})
-
-
-def _without_cold_users(
-    ranked: Comparison, split: Split, args: Namespace
-) -> list[ResultTable]:
-    """Compare on users with a history, if cold ones would hide what models learn."""
-    n_cold = measuring.total(ranked, "cold_users")
-    n_users = measuring.total(ranked, "test_users")
-    if args.cold_users == "drop" or n_cold / n_users < _MANY_COLD:
-        return []
-    users = split.data.columns["user"]
-    warm = set(users.unique().to_pylist())
-    for fold in split.folds:
-        train, test = (set(users.take(rows).unique().to_pylist()) for rows in fold)
-        warm -= test - train
-    known = ranked.by(dict.fromkeys(warm, True)).get(True)
-    if known is None or not measuring.total(known, "scored_users"):
-        return []
-    notes = [
-        "No model knows a cold user's taste, so this table says more about the models.",
-        "To test more users on a history of their own, try --split leave-last.",
-    ]
-    title = "Ranking, without the cold users"
-    return [ResultTable("ranking_without_cold_users", title, known, notes)]

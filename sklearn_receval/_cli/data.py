@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ import pyarrow.compute as pc
 
 from sklearn_receval._cli.files import read_file
 from sklearn_receval._cli.layout import Layout, find_layout
-from sklearn_receval._cli.messages import UsageError
 from sklearn_receval._cli.values import Cells, read_ids, read_moments, read_numbers
 from sklearn_receval._utils.text import count
 
@@ -150,23 +148,3 @@ def align_ids(all_files: Sequence[Data]) -> None:
             if all(ids.cast(pa.int64()).cast(pa.string()) == ids for ids in distinct):
                 for data in files:
                     data.columns[role] = data.columns[role].cast(pa.int64())
-                continue
-        for one, other in permutations(zip(files, distinct, strict=True), 2):
-            _check_spelling(role, *one, *other)
-
-
-def _check_spelling(role: str, data: Data, ids: Any, other: Data, others: Any) -> None:
-    """Refuse 007 or 7.0 in one file if another has 7 and no such ids at all."""
-
-    def bare(values: Any) -> Any:
-        return pc.replace_substring_regex(values, r"^0*(\d+?)(\.0+)?$", r"\1")
-
-    if bare(others) != others:
-        return
-    lost = pc.and_not(pc.is_in(bare(ids), others), pc.is_in(bare(ids), ids))
-    if (row := pc.index(lost, True).as_py()) >= 0:
-        raise UsageError(
-            f"{data.path} has the {role} {ids[row].as_py()!r} and {other.path} has "
-            f"{bare(ids)[row].as_py()!r}, which are different ids. If one file lost or "
-            "gained zeros, write the ids alike in both, as text."
-        )

@@ -5,20 +5,28 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from sklearn_receval._cli.data import Data
 from sklearn_receval._cli.messages import UsageError, say, warn
 from sklearn_receval._cli.report import write_report
-from sklearn_receval._cli.results import Results
+from sklearn_receval._cli.results import Results, ResultTable
 from sklearn_receval._cli.saving import check_target, save
 from sklearn_receval._cli.splitting import Split
-from sklearn_receval._cli.sql import query
 from sklearn_receval._comparison import Comparison
-from sklearn_receval._data.interactions import STRAY_SHARE
-from sklearn_receval._protocol.options import EvaluationWarning
+from sklearn_receval._data.interactions import (
+    STRAY_SHARE,
+    Interactions,
+    is_heavy_tailed,
+)
+from sklearn_receval._data.table import Table
+from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._protocol.queries import seen_share
+from sklearn_receval._utils.errors import EvaluationWarning
 from sklearn_receval._utils.text import count
+from sklearn_receval.metrics._spec import default_spec
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,10 @@ def choose_rules(
     if folds is None:
         lines.append("Without --train, no item counts as seen and no user as cold.")
     else:
-        share = max(_seen_share(*fold, threshold) for fold in folds)
+        protocol = Protocol(threshold, cold_users=args.cold_users)
+        share = max(
+            seen_share(_read(test), _read(train), protocol) for train, test in folds
+        )
         exclude = share <= STRAY_SHARE if exclude is None else exclude
         seen = f"Items that a user has in training ({share:.1%} of the targets)"
         lines.append(
@@ -82,23 +93,20 @@ def choose_rules(
     return Rules(keywords | {"cold_users": args.cold_users}, lines)
 
 
-def _seen_share(train: Any, test: Any, threshold: float | None) -> float:
-    if threshold is not None:
-        wanted, parameters = "rating >= ?", [threshold]
-    else:
-        wanted, parameters = (
-            "rating > 0" if "rating" in test.column_names else "true",
-            [],
-        )
-    pair = "user, query, item" if "query" in test.column_names else "user, item"
-    share = query(
-        "SELECT avg(((user, item) IN (SELECT (user, item) FROM train))::INT) FROM "
-        f"(SELECT DISTINCT {pair} FROM test WHERE {wanted})",
-        *parameters,
-        train=train,
-        test=test,
+def _read(rows: Any) -> Interactions:
+    names = rows.column_names
+    y = rows["rating"].to_numpy() if "rating" in names else None
+    return Interactions.read(
+        Table(rows), y, query_col="query" if "query" in names else None
     )
-    return float(share[0][0].as_py() or 0)
+
+
+def default_metrics(ys: Iterable[Any], others: list[str]) -> list[str]:
+    """Put nDCG first, with binary gains if any of the ratings are counts or amounts."""
+    return [
+        default_spec(any(y is not None and is_heavy_tailed(y) for y in ys)),
+        *others,
+    ]
 
 
 def total(comparison: Comparison, counted: str, name: str | None = None) -> int:
@@ -112,9 +120,10 @@ def describe_counts(comparison: Comparison, args: Namespace) -> list[str]:
     users, targets = total(comparison, "test_users"), total(comparison, "targets")
     n_folds = len(next(iter(comparison.evaluations.values())))
     per_fold = ", counted once per fold" if n_folds > 1 else ""
+    scored_on = count(targets, "target") if targets else "all their test rows"
     lines = [
         f"Scored {total(comparison, 'scored_users'):,} of {count(users, 'test user')} "
-        f"on {count(targets, 'target')}{per_fold}."
+        f"on {scored_on}{per_fold}."
     ]
     if (queries := total(comparison, "test_queries")) > users:
         scored = total(comparison, "scored_queries")
@@ -126,9 +135,8 @@ def describe_counts(comparison: Comparison, args: Namespace) -> list[str]:
         if 2 * part > whole:
             warn(lines[-1])
 
-    fate = "were left out" if args.cold_users == "drop" else "count like the others"
-    cold = f"test users are cold: they have no training rows, and {fate}."
-    add(total(comparison, "cold_users"), users, cold)
+    if 2 * (n_cold := total(comparison, "cold_users")) > users:
+        warn(f"{n_cold:,} of {users:,} ({n_cold / users:.0%}) test users are cold.")
     new = "targets are items that training lacks, so every model misses them."
     add(total(comparison, "unreachable_targets"), targets, new)
     for name in comparison.evaluations:
@@ -136,4 +144,24 @@ def describe_counts(comparison: Comparison, args: Namespace) -> list[str]:
         text = f"test users have no list from {name} (or only seen items in it)"
         text += " for some query" if queries > users else ""
         add(unlisted, users, f"{text}; those with a target score 0.")
+        if n_short := total(comparison, "short_lists", name):
+            lines.append(
+                f"{name} has {count(n_short, 'list')} shorter than the cutoff."
+            )
+    results = chain(*comparison.evaluations.values())
+    cautions = [caution for result in results for caution in result.cautions]
+    for caution in dict.fromkeys(
+        filter(None, [*cautions, comparison._cold_users_caution()])
+    ):
+        warn(caution)
     return lines
+
+
+def ranking_tables(comparison: Comparison, notes: list[str]) -> list[ResultTable]:
+    """Return the leaderboard and, if cold users could sway it, one without them."""
+    tables = [ResultTable("ranking", "Ranking", comparison, notes)]
+    if (warm := comparison._second_opinion) is not None:
+        title = "Ranking, without the cold users"
+        note = "No model knows a cold user's taste, so this says more about the models."
+        tables.append(ResultTable("ranking_without_cold_users", title, warm, [note]))
+    return tables

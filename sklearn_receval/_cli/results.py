@@ -63,7 +63,7 @@ class Results:
             return
         sections = self.sections | {
             leaderboard.title: [
-                *repr(leaderboard.comparison).split("\n"),
+                *leaderboard.comparison._leaderboard().text().split("\n"),
                 *leaderboard.notes,
             ]
             for leaderboard in self.leaderboards
@@ -76,9 +76,13 @@ class Results:
 
 
 def _counts(result: Evaluation) -> dict[str, int]:
-    """Leave out the counts of queries where they are those of users."""
-    by_query = result.protocol["query_col"] is not None
-    return {k: n for k, n in result.counts.items() if by_query or "queries" not in k}
+    """Leave out the counts of queries and of short lists where they say nothing."""
+    counts = dict(result.counts)
+    if result.protocol["query_col"] is None:
+        del counts["test_queries"], counts["scored_queries"]
+    if not counts["short_lists"]:
+        del counts["short_lists"]
+    return counts
 
 
 def _portable(value: Any) -> Any:

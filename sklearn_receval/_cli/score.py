@@ -3,39 +3,38 @@
 from argparse import Namespace
 from pathlib import Path
 
-import pyarrow.compute as pc
-
 from sklearn_receval._cli import measuring
 from sklearn_receval._cli.data import Data, align_ids, convert, read_data
 from sklearn_receval._cli.files import ending, read_file
-from sklearn_receval._cli.layout import find_layout, find_query
-from sklearn_receval._cli.messages import UsageError, explain, show_progress, warn
-from sklearn_receval._cli.results import Results, ResultTable
+from sklearn_receval._cli.layout import Layout, find_layout, find_query
+from sklearn_receval._cli.messages import UsageError, explain, show_progress
+from sklearn_receval._cli.results import Results
 from sklearn_receval._comparison import compare
 from sklearn_receval._evaluation.lists import evaluate_lists
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval.metrics._spec import parse_specs
 
-_METRICS = ["ndcg@10", "recall@10", "mrr@10"]
+_OTHER_METRICS = ["recall@10", "mrr@10"]
 
 
 def run(args: Namespace) -> None:
     """Score each file of lists against the truth."""
     sources = [args.truth, *args.lists, *filter(None, [args.train])]
     measuring.begin(args, sources)
-    args.metrics = args.metrics or _METRICS
-    parse_specs(args.metrics)
+    if args.metrics:
+        parse_specs(args.metrics)
     roles = {role: getattr(args, role) for role in ("user", "item", "rating", "time")}
     layout = find_layout(read_file(args.truth, args), roles, args)
     query = find_query(layout, args.query)
-    label = "none" if query is None else layout.label(query)
     lists = {
-        name: _read_lists(path, label, args) for name, path in _name(args.lists).items()
+        name: _read_lists(path, layout, query, args)
+        for name, path in _name(args.lists).items()
     }
     by_query = args.query or any("query" in data.columns for data in lists.values())
     if query is not None and by_query:
         layout.roles["query"] = query
     truth = convert(layout, args, ignore=["time"])
+    args.metrics = args.metrics or measuring.default_metrics([truth.y], _OTHER_METRICS)
     train = args.train and read_data(args.train, args, rating="none", time="none")
     files = [truth, *filter(None, [train]), *lists.values()]
     align_ids(files)
@@ -51,10 +50,10 @@ def run(args: Namespace) -> None:
     }
     described = [line for data in files for line in data.describe()]
     notes = measuring.describe_counts(comparison, args)
-    leaderboard = ResultTable("ranking", "Ranking", comparison, notes)
+    leaderboards = measuring.ranking_tables(comparison, notes)
     sections = {"Data": described, "Protocol": rules.lines}
     title = f"Lists scored on {args.truth.name}"
-    measuring.finish(args, title, Results(facts, sections, [leaderboard]))
+    measuring.finish(args, title, Results(facts, sections, leaderboards))
 
 
 def _name(paths: list[Path]) -> dict[str, Path]:
@@ -66,13 +65,13 @@ def _name(paths: list[Path]) -> dict[str, Path]:
     raise UsageError(f"{max(paths, key=paths.count)} is given twice. Give it once.")
 
 
-def _read_lists(path: Path, query: str, args: Namespace) -> Data:
+def _read_lists(path: Path, truth: Layout, query: int | None, args: Namespace) -> Data:
     if args.rank and args.score:
         raise UsageError("Lists have one order; give --rank or --score, not both.")
     keys = {
-        "user": args.list_user or args.user,
+        "user": args.list_user or truth.label(truth.roles["user"]),
         "item": args.list_item or args.item,
-        "query": query,
+        "query": "none" if query is None else truth.label(query),
         "rank": "none" if args.score else args.rank,
         "score": "none" if args.rank else args.score,
     }
@@ -97,7 +96,7 @@ def _evaluate(
     args: Namespace,
 ) -> Evaluation:
     try:
-        result = evaluate_lists(
+        return evaluate_lists(
             lists.table,
             truth.table,
             truth.y,
@@ -109,10 +108,3 @@ def _evaluate(
         )
     except ValueError as error:
         raise UsageError(f"scoring {lists.path}: {explain(error)}") from None
-    listed, tested = lists.columns["item"], truth.columns["item"]
-    if not pc.any(pc.is_in(listed, tested.unique())).as_py():
-        warn(
-            f"no item of {lists.path} (such as {listed[0].as_py()!r}) "
-            f"is in {truth.path} (such as {tested[0].as_py()!r}). Check the ids."
-        )
-    return result

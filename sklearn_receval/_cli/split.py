@@ -1,6 +1,8 @@
 """``receval split``: write training and test files."""
 
+import re
 from argparse import Namespace
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import numpy as np
 from sklearn_receval._cli.data import align_ids, read_data
 from sklearn_receval._cli.files import ending
 from sklearn_receval._cli.layout import Layout
+from sklearn_receval._cli.messages import UsageError, say
 from sklearn_receval._cli.results import Results
 from sklearn_receval._cli.saving import check_target, save
 from sklearn_receval._cli.splitting import make_split, needs_time
@@ -28,12 +31,28 @@ def run(args: Namespace) -> None:
             name = side + suffix + ending(args.file)
             check_target(args.out / name, [args.file], force=args.force)
             writers[name] = partial(_write, data.layout, rows)
+    stale = _earlier_folds(args, writers)
     save(args.out, writers)
+    for path in stale:
+        path.unlink()
+        say(f"Removed {path}, a fold of an earlier split.")
     files = [str(args.out / name) for name in writers]
     Results(
         {"data": data.summary(), "split": split.summary(), "files": files},
         {"Data": data.describe(), "Split": split.describe(), "Written": files},
     ).print(as_json=args.json)
+
+
+def _earlier_folds(args: Namespace, names: Collection[str]) -> list[Path]:
+    """Return the files of another split, which would pass for folds of this one."""
+    pattern = r"(train|test)(-\d+)?" + re.escape(ending(args.file))
+    found = sorted(p for p in args.out.glob("t*") if re.fullmatch(pattern, p.name))
+    stale = [p for p in found if p.name not in names and not p.samefile(args.file)]
+    if stale and not args.force:
+        raise UsageError(
+            f"{stale[0]} is of an earlier split. Pass --force to remove it."
+        )
+    return stale
 
 
 def _write(layout: Layout, rows: Ints, target: Path) -> None:

@@ -1,7 +1,8 @@
 """The result of a comparison."""
 
+import warnings
 from collections.abc import Hashable, Mapping
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import groupby
 from typing import Any
 
@@ -19,7 +20,12 @@ from sklearn_receval._data.frames import export_frame
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.segments import Segments
+from sklearn_receval._utils.errors import EvaluationWarning
 from sklearn_receval._utils.statistics import Estimate, Ratios, t_interval
+
+#: From this share of cold users, the others get a leaderboard of their own.
+_MANY_COLD = 0.2
+_WITHOUT_COLD = "Without the cold users:"
 
 
 class Comparison:
@@ -156,7 +162,7 @@ class Comparison:
             Each over the folds in which it has a test user.
         """
         segments: dict[Hashable, dict[str, list[Evaluation]]] = {}
-        read = Segments.read(groups)
+        read = Segments.read(groups, self._users.ids, self._folds[0].item_col)
         for name, folds in self.evaluations.items():
             for fold in folds:
                 for label, part in fold._split(read).items():
@@ -166,6 +172,26 @@ class Comparison:
             for label in read.labels
             if label in segments
         }
+
+    def without_cold_users(self) -> "Comparison | None":
+        """Compare the models on the users who have a history.
+
+        Returns
+        -------
+        Comparison or None
+            What ``cold_users="drop"`` gives; None if no such user was scored.
+        """
+        warm = [fold.user_counts["cold_queries"] == 0 for fold in self._folds]
+        kept = [
+            (number, np.flatnonzero(is_warm))
+            for number, is_warm in enumerate(warm)
+            if self._folds[number].user_counts["scored_queries"][is_warm].any()
+        ]
+        evaluations = {
+            name: [folds[number]._take(users) for number, users in kept]
+            for name, folds in self.evaluations.items()
+        }
+        return Comparison(evaluations, self._testing) if kept else None
 
     def to_frame(self, library: str | None = None) -> Any:
         """Return the leaderboard as a dataframe.
@@ -210,10 +236,49 @@ class Comparison:
         return self._leaderboard().html()
 
     def _repr_html_(self) -> str:
-        return self.to_html()
+        if (warm := self._second_opinion) is None:
+            return self.to_html()
+        return f"{self.to_html()}\n<p>{_WITHOUT_COLD}</p>\n{warm.to_html()}"
 
     def __repr__(self) -> str:
-        return self._leaderboard().text()
+        text = self._leaderboard().text()
+        if (warm := self._second_opinion) is None:
+            return text
+        return f"{text}\n\n{_WITHOUT_COLD}\n{warm._leaderboard().text()}"
+
+    def _count(self, name: str) -> int:
+        return sum(fold.counts[name] for fold in self._folds)
+
+    @property
+    def _keeps_cold_users(self) -> bool:
+        return bool(self._folds[0].protocol["cold_users"] == "keep")
+
+    @cached_property
+    def _second_opinion(self) -> "Comparison | None":
+        """The comparison without the cold users, if there are enough to sway it."""
+        n_cold, n_users = self._count("cold_users"), self._count("test_users")
+        if not self._keeps_cold_users or n_cold / n_users < _MANY_COLD:
+            return None
+        return self.without_cold_users()
+
+    def _cold_users_caution(self) -> str | None:
+        """Say so if the cold users decide which model wins."""
+        if (warm := self._second_opinion) is None:
+            return None
+        spec = self._specs[0]
+        winner, other = self._ranking(spec)[0], warm._ranking(spec)[0]
+        if warm._merit(spec, winner) >= warm._merit(spec, other):
+            return None
+        return (
+            f"{winner!r} has the best {spec} over all test users, but {other!r} has it "
+            "over those with a history. The cold users decide, so choose by the users "
+            "that the model is to serve."
+        )
+
+    def _warn_of_cold_users(self) -> "Comparison":
+        if (caution := self._cold_users_caution()) is not None:
+            warnings.warn(caution, EvaluationWarning, stacklevel=3)
+        return self
 
     def _has_interval(self, spec: str) -> bool:
         return spec in self._folds[0].per_user
@@ -249,6 +314,13 @@ class Comparison:
         names, notes = self._ranking(self._specs[0]), []
         if len(self._folds) > 1:
             notes.append(f"Means over {len(self._folds)} folds.")
+        if n_cold := self._count("cold_users"):
+            n_users = self._count("test_users")
+            fate = "are scored too" if self._keeps_cold_users else "are left out"
+            notes.append(
+                f"Cold users, who have no history: {n_cold:,} of {n_users:,} "
+                f"({n_cold / n_users:.0%}). They {fate}."
+            )
         if lower := [spec for spec in self._specs if self._sign(spec) < 0]:
             notes.append(f"Lower is better for {', '.join(lower)}.")
         if tested := list(filter(self._has_interval, self._specs)):

@@ -14,14 +14,14 @@ from sklearn_receval._comparison.comparison import Comparison
 from sklearn_receval._comparison.results import check_comparable, check_names
 from sklearn_receval._comparison.significance import Testing
 from sklearn_receval._data.frames import native
-from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
-from sklearn_receval._evaluation.checks import check_specs, warn_if_mostly_unknown
+from sklearn_receval._evaluation.cautions import warn_about
+from sklearn_receval._evaluation.checks import check_specs
 from sklearn_receval._evaluation.fitted import Training, find_model
 from sklearn_receval._evaluation.prepared import PreparedTest, prepare_test
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._protocol.keywords import FoldKeywords, show_keywords
-from sklearn_receval._protocol.leaks import check_whole_queries
+from sklearn_receval._protocol.leaks import check_whole_queries, find_queries
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._splitters.base import draw_seed, list_folds
 from sklearn_receval._utils.checks import check_flag
@@ -141,8 +141,8 @@ def cross_compare(
     check_comparable(evaluations)
     # All models were measured on the same users and targets.
     for number, result in enumerate(results[:: len(estimators)], start=1):
-        warn_if_mostly_unknown(result, f" (In fold {number}.)")
-    return Comparison(evaluations, testing)
+        warn_about(result, f" (In fold {number}.)")
+    return Comparison(evaluations, testing)._warn_of_cold_users()
 
 
 class _Data(NamedTuple):
@@ -194,11 +194,9 @@ class _Fold:
         log = test.queries.test
         if training is None and log.query_col is not None:  # which knows no rows
             table = Table(self.data.take(self.train).X, **log.table.keys)
-            with_items = not log.rows_are_items
-            trained = Interactions.read(
-                table, query_col=log.query_col, with_items=with_items
+            check_whole_queries(
+                find_queries(table, with_items=not log.rows_are_items), log
             )
-            check_whole_queries(trained, log)
         self.prepared.append((training, test))
         return test
 

@@ -77,7 +77,7 @@ def compare(
     )
     folds = {name: _folds(name, results) for name, results in evaluations.items()}
     check_comparable(folds)
-    return Comparison(folds, testing)
+    return Comparison(folds, testing)._warn_of_cold_users()
 
 
 def check_names(models: Any, argument: str) -> None:

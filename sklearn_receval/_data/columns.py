@@ -73,6 +73,17 @@ def check_complete(column: Column, name: str) -> None:
         raise _missing_value(name, int(missing.argmax()))
 
 
+def has_value(column: Column) -> Bools:
+    """Mark the rows whose value is not missing."""
+    if isinstance(column, np.ndarray):
+        return (
+            ~is_missing(column)
+            if column.dtype == object
+            else np.asarray(column == column)
+        )
+    return ~to_numpy(column.is_null())
+
+
 def is_missing(objects: Array) -> Array:
     """Mark None, NaN, NaT and pandas' NA."""
     return np.fromiter(map(_is_missing, objects), dtype=bool, count=len(objects))

@@ -216,7 +216,7 @@ class Interactions:
     @property
     def repeat_share(self) -> float:
         """The share of the rows that repeat an earlier pair."""
-        return (len(self) - self.seen.size) / len(self)
+        return (len(self) - self.seen.size) / max(len(self), 1)
 
     @cached_property
     def query_sizes(self) -> Ints:

@@ -161,10 +161,15 @@ class QueryRows:
 
 
 def read_query_ids(table: Table, name: Any, like: Table) -> Coded | None:
-    """Code the column of `table` that the table `like` calls `name`, if it has one."""
+    """Code the query column of `table`, if it has one; `like` calls its own `name`."""
     if name is None:
         return None
-    matches = [name] if table.names == like.names else table.named(name)
-    if not matches or (table.is_array and table.names != like.names):
-        return None
-    return table.code_groups(matches[0])
+    if table.names == like.names:
+        return table.code_groups(name)
+    if table.is_array and len(table.names) > 2:
+        raise ValueError(
+            f"There is no telling which column of {table.name} holds the queries. Give "
+            "it the columns of the test rows, or only a user and an item column."
+        )
+    matches = [] if table.is_array else table.named(name) or [table.find("query")]
+    return table.code_groups(matches[0]) if matches and matches[0] is not None else None

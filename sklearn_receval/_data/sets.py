@@ -112,6 +112,10 @@ class ItemSets:
         """The row of each entry."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
+    @cached_property
+    def _keys(self) -> Ints:
+        return _pack(self.rows, self.items, self.shape)
+
     def span(self, rows: slice) -> slice:
         """Return the entries of consecutive rows."""
         return slice(int(self.bounds[rows.start]), int(self.bounds[rows.stop]))
@@ -168,6 +172,11 @@ class ItemSets:
         """Return which of some pairs are in the sets, and their entries."""
         if not self.size or not len(rows):
             return np.zeros(0, dtype=np.intp), np.zeros(0, dtype=np.intp)
+        if 8 * len(rows) < self.size:  # SciPy would scan whole rows for so few
+            keys = _pack(rows, items, self.shape)
+            entries = np.searchsorted(self._keys, keys).clip(max=self.size - 1)
+            found = np.flatnonzero(self._keys[entries] == keys)
+            return found, entries[found]
         numbered = self.to_csr(np.arange(1, self.size + 1))
         if len(rows) <= 2 * self.size:
             numbers = numbered[rows, items]

@@ -1,6 +1,7 @@
 """A table of interactions, whatever library holds it."""
 
 from collections.abc import Collection, Hashable
+from datetime import date
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
@@ -127,7 +128,8 @@ class Table:
     def code_groups(self, name: Any) -> Coded:
         """Code a column that groups rows into queries or baskets: ids, or times."""
         column = self.column(name)
-        if isinstance(column, np.ndarray) or not column.dtype.is_temporal():
+        first = to_numpy(column[:1])
+        if first.dtype.kind != "M" and not any(isinstance(v, date) for v in first):
             return self.code(name)
         check_complete(column, self.describe(name))
         return Coded(*factorize(to_numpy(column).astype("datetime64[ns]")))

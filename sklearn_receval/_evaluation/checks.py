@@ -1,17 +1,15 @@
-"""Refuse an evaluation that can't mean anything, and warn of one that hardly does."""
+"""Refuse an evaluation that can't mean anything."""
 
-import warnings
 from collections.abc import Sequence
 
-import numpy as np
-
+from sklearn_receval._evaluation.cautions import unreachable_advice
 from sklearn_receval._evaluation.model import Model
-from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._protocol.options import EvaluationWarning, OnePlusRandom, Protocol
+from sklearn_receval._protocol.leaks import check_not_trained_on
+from sklearn_receval._protocol.options import OnePlusRandom, Protocol
 from sklearn_receval._protocol.queries import Queries, no_history_error
 from sklearn_receval._protocol.targets import no_target_error
 from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
-from sklearn_receval.metrics._measure import depth_of, reading
+from sklearn_receval.metrics._measure import check_gains, depth_of, reading
 from sklearn_receval.metrics._spec import Spec
 
 MAX_LISTED = 2**30
@@ -38,6 +36,7 @@ def check_queries(specs: Sequence[Spec], queries: Queries, has_features: bool) -
     check_specs(specs, queries.protocol)
     for spec in specs:
         _check_needs(spec, queries, has_features)
+    check_not_trained_on(queries, by_y=not all(spec.needs_ranking for spec in specs))
     if not queries.is_included.any():
         raise ParameterError(
             "Every test user is cold, so ",
@@ -49,6 +48,7 @@ def check_queries(specs: Sequence[Spec], queries: Queries, has_features: bool) -
     if queries.candidates.kind == "none":
         return
 
+    check_gains(specs, queries)
     n_targets = queries.targets.sets.size
     if not n_targets:
         raise no_target_error(
@@ -60,10 +60,7 @@ def check_queries(specs: Sequence[Spec], queries: Queries, has_features: bool) -
     if queries.census.n_unreachable.sum() == n_targets:
         raise ParameterError(
             "No target is among the candidates, so every model would score 0.",
-            PythonOnly(
-                " To rank items that training lacks, give the recommender catalog= "
-                "with all items; if you pass candidates=, include the targets."
-            ),
+            PythonOnly(" " + unreachable_advice(queries.candidates.kind)),
         )
     if queries.candidates.kind in ("catalog", "items"):
         _check_lists_fit(specs, queries)
@@ -83,13 +80,13 @@ def check_predicts_ratings(specs: Sequence[Spec], model: Model) -> None:
 def _check_needs(spec: Spec, queries: Queries, has_features: bool) -> None:
     training, candidates = queries.training, queries.candidates
     needs = spec.metric.needs
-    if candidates.kind == "lists" and (not spec.ranks or "all scores" in needs):
+    if candidates.kind == "lists" and (not spec.needs_ranking or "all scores" in needs):
         raise ParameterError(
             f"{spec.key} needs scores that lists don't have. Leave it out",
             PythonOnly(", or use evaluate or evaluate_scores"),
             ".",
         )
-    if not spec.ranks and queries.test.y is None:
+    if not spec.needs_ranking and queries.test.y is None:
         raise ValueError(f"{spec.key} compares predictions with y; pass y too.")
     if spec.targets != "all" and training is None:
         raise no_history_error(spec.key)
@@ -127,7 +124,7 @@ def ignores_order_error(spec: Spec) -> ValueError:
     return ValueError(
         'With candidates="test", for each scored query every test row is a target with '
         f"the same gain in {spec.key}, so all orders score the same. Add rows with "
-        "y=0, set threshold, or rank the whole catalogue."
+        "y=0, set threshold, check query_col, or rank the whole catalogue."
     )
 
 
@@ -141,31 +138,3 @@ def _check_lists_fit(specs: Sequence[Spec], queries: Queries) -> None:
             f"{MAX_LISTED:,} in all. Give the metrics of lists, such as coverage, a "
             "smaller k."
         )
-
-
-def warn_if_mostly_unknown(result: Evaluation, source: str = "") -> None:
-    """Warn if over half of the users or of the targets are beyond any model."""
-    counts, per_user = result.counts, result.user_counts
-    n_users = np.count_nonzero(per_user["rows"])
-    # A user is unknown to the degree that their queries are.
-    unknown = per_user["queries_without_list"] / per_user["queries"]
-    unknown[per_user["cold_queries"] == per_user["queries"]] = 1
-    problems = []
-    if 2 * unknown.sum() > n_users:
-        problems.append(
-            f"Of {n_users} test users, {counts['cold_users']} are cold (they have no "
-            f"history) and {counts['users_without_list']} have no list. If that is not "
-            "meant, check the ids, or split with cv=PerUserHoldout() or "
-            'cv=LeaveLastOut(), which keep users in training. cold_users="drop" leaves '
-            "cold users out."
-        )
-    if 2 * counts["unreachable_targets"] > counts["targets"]:
-        fix = "To rank new items, give the recommender catalog= with all items."
-        if result.protocol["candidates"] in ("items", "pairs"):
-            fix = "If that is not meant, include the targets in candidates=."
-        problems.append(
-            f"{counts['unreachable_targets']} of {counts['targets']} targets are not "
-            f"among the candidates and count as misses. {fix}"
-        )
-    for problem in problems:
-        warnings.warn(problem + source, EvaluationWarning, stacklevel=3)

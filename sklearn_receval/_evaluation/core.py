@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from sklearn_receval._evaluation.cautions import find_cautions, short_lists_caution
 from sklearn_receval._evaluation.checks import check_predicts_ratings, check_queries
 from sklearn_receval._evaluation.fingerprints import fingerprint
 from sklearn_receval._evaluation.model import Model, ask_predictions, ask_scores
@@ -38,7 +39,11 @@ def evaluate_model(
     if queries.revealed is not None:
         model = model.fold_in(queries.revealed)
 
-    scores = ask_scores(model, queries) if any(spec.ranks for spec in specs) else None
+    scores = (
+        ask_scores(model, queries)
+        if any(spec.needs_ranking for spec in specs)
+        else None
+    )
     rows = _predict_rows(model, queries) if reading(specs, "rows") else None
     return evaluate_answers(queries, specs, scores, rows, item_vectors)
 
@@ -59,10 +64,7 @@ def evaluate_answers(
         values[spec.key] = average(spec, spec.compute(rows), queries.test)
 
     result = make_evaluation(
-        queries,
-        n_candidates,
-        {s.key: values[s.key] for s in specs},
-        with_rows=rows is not None,
+        queries, specs, n_candidates, {s.key: values[s.key] for s in specs}
     )
     for key, value in result.scores.items():
         if np.isnan(value):
@@ -124,14 +126,18 @@ def _predict_rows(model: Model, queries: Queries) -> Rows:
 
 def make_evaluation(
     queries: Queries,
+    specs: Sequence[Spec],
     n_candidates: Ints,
     values: dict[str, MetricValues | PooledValue],
-    *,
-    with_rows: bool = False,
 ) -> Evaluation:
     """Record the metrics' values with the protocol, and with what was counted."""
     test, protocol, kind = queries.test, queries.protocol, queries.candidates.kind
-    keys = test.queries
+    keys, cautions = test.queries, find_cautions(queries)
+    k = max(spec.k or 0 for spec in specs) if kind == "lists" else 0
+    if (longest := int(n_candidates.max())) < k:
+        cautions.append(short_lists_caution(k, longest))
+    needs = {need for spec in specs for need in spec.metric.needs}
+    training = queries.training if needs & {"training", "item vectors"} else None
     counts = {
         "queries": np.ones(len(queries), dtype=bool),
         "rows": test.query_sizes,
@@ -140,6 +146,7 @@ def make_evaluation(
         "queries_without_list": queries.is_included
         & (n_candidates == 0)
         & (kind != "none"),
+        "short_lists": queries.is_scored & (n_candidates > 0) & (n_candidates < k),
         "targets": queries.targets.sets.sizes,
         "seen_targets": queries.n_seen_targets,
         "unreachable_targets": queries.census.n_unreachable,
@@ -148,7 +155,7 @@ def make_evaluation(
         users=test.users.ids,
         protocol={
             "threshold": protocol.threshold,
-            "exclude_seen": protocol.exclude_seen,
+            "exclude_seen": queries.exclude_seen,
             "candidates": queries.candidates.sampler or kind,
             "cold_users": protocol.cold_users,
             "given": queries.revealed is not None,
@@ -158,6 +165,11 @@ def make_evaluation(
         query_weights=test.query_weights,
         user_counts={name: keys.sum_by_user(each) for name, each in counts.items()},
         metric_values=values,
-        fingerprints=fingerprint(queries, with_rows=with_rows),
+        fingerprints=fingerprint(queries, with_rows=bool(reading(specs, "rows"))),
+        cautions=tuple(cautions),
+        n_training_pairs=None if training is None else training.seen.size,
+        item_col=None
+        if test.library is None or test.rows_are_items
+        else test.table.find("item"),
         library=test.library,
     )

@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack
 
-from sklearn_receval._evaluation.checks import warn_if_mostly_unknown
+from sklearn_receval._evaluation.cautions import warn_about
 from sklearn_receval._evaluation.fitted import find_model
 from sklearn_receval._evaluation.prepared import prepare_test
 from sklearn_receval._evaluation.result import Evaluation
@@ -79,7 +79,7 @@ def evaluate(
     """
     specs, options = parse_specs(metrics), Protocol.read(protocol)
     model, training = find_model(estimator, specs, options)
-    test = prepare_test(training, X_test, y_test, sample_weight, specs, options)
-    result = test.evaluate(model, specs)
-    warn_if_mostly_unknown(result)
+    prepared = prepare_test(training, X_test, y_test, sample_weight, specs, options)
+    result = prepared.evaluate(model, specs)
+    warn_about(result)
     return result

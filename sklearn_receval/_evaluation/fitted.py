@@ -21,6 +21,7 @@ from sklearn_receval._evaluation.model import (
     cannot_fold_in,
 )
 from sklearn_receval._evaluation.predictions import predict_scores
+from sklearn_receval._protocol.leaks import QueryContents
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._ranking.listed import ListedScores
 from sklearn_receval._ranking.scores import Scores
@@ -38,12 +39,14 @@ class Training:
     log : the training rows.
     catalog : the items that can be ranked.
     table : a table without rows, which has their columns and its roles.
+    queries : the training rows' queries, by the plain name of their column.
     steps : the transformers of a pipeline, through which all tables pass.
     """
 
     log: Interactions
     catalog: Vocabulary
     table: Table
+    queries: dict[str, QueryContents]
     steps: Sequence[Any] = ()
 
     def gives_same_queries(self, other: "Training") -> bool:
@@ -108,7 +111,8 @@ def unwrap(estimator: Any) -> tuple[Any, list[Any]]:
             estimator = estimator.estimator
         elif isinstance(estimator, Pipeline):
             *before, estimator = (step for _, step in estimator.steps)
-            steps += [step for step in before if step not in (None, "passthrough")]
+            # Others are "passthrough", or resample the training rows alone.
+            steps += [step for step in before if hasattr(step, "transform")]
         elif hasattr(estimator, "best_estimator_"):
             estimator = estimator.best_estimator_
         else:
@@ -130,6 +134,6 @@ def find_model(
         )
     if protocol.given is not None:
         raise cannot_fold_in()
-    if any(spec.ranks for spec in specs) and not protocol.ranks_test_rows:
+    if any(spec.needs_ranking for spec in specs) and not protocol.ranks_test_rows:
         raise needs_adapter(estimator)
     return _BareModel(estimator), None

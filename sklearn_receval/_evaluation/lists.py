@@ -8,7 +8,8 @@ from sklearn_receval._data.frames import related
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
-from sklearn_receval._evaluation.checks import check_queries, warn_if_mostly_unknown
+from sklearn_receval._evaluation.cautions import warn_about
+from sklearn_receval._evaluation.checks import check_queries
 from sklearn_receval._evaluation.core import evaluate_answers
 from sklearn_receval._evaluation.ready_lists import read_lists
 from sklearn_receval._evaluation.result import Evaluation
@@ -75,13 +76,17 @@ def evaluate_lists(
     listed = None
     if not isinstance(recommendations, Mapping):
         listed = related(table, recommendations, "recommendations")
-    query_col = find_query_col(table, listed)
-    test = Interactions.read(table, y, weights, query_col=query_col)
+    query_col = find_query_col(table, None if listed is None else recommendations)
     training = None
     if train is not None:
-        training = Interactions.read(related(table, train, "train").check_not_empty())
+        trained = related(table, train, "train").check_not_empty()
+        training = Interactions.read(trained, with_times=True)
+    with_times = training is not None and training.times is not None
+    test = Interactions.read(
+        table, y, weights, query_col=query_col, with_times=with_times
+    )
 
-    lists = read_lists(recommendations if listed is None else listed, test)
+    lists = read_lists(recommendations if listed is None else listed, test, training)
     items = Vocabulary(lists.items.ids, "item")
     candidates = Candidates(
         "lists", items, None if training is None else training.items
@@ -94,5 +99,5 @@ def evaluate_lists(
     result = evaluate_answers(
         queries, specs, lists.scores(test.queries), None, item_vectors
     )
-    warn_if_mostly_unknown(result)
+    warn_about(result)
     return result

@@ -17,7 +17,7 @@ from sklearn_receval._data.matrices import (
     read_matrix,
 )
 from sklearn_receval._data.table import COLUMN_KEYWORDS
-from sklearn_receval._evaluation.checks import warn_if_mostly_unknown
+from sklearn_receval._evaluation.cautions import warn_about
 from sklearn_receval._evaluation.core import evaluate_model
 from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._evaluation.result import Evaluation
@@ -80,7 +80,7 @@ def evaluate_scores(
     scores = MatrixScores(y_score, "y_score")
     model = _GivenScores(scores, scores.shape[0], "y_score")
     result = _evaluate(y_true, model, metrics, train, sample_weight, protocol)
-    warn_if_mostly_unknown(result)
+    warn_about(result)
     return result
 
 
@@ -138,7 +138,7 @@ def evaluate_factors(
     scores = read_factors(user_factors, item_factors, item_bias)
     model = _GivenScores(scores, len(scores.users), "the product of the factors")
     result = _evaluate(y_true, model, metrics, train, sample_weight, protocol)
-    warn_if_mostly_unknown(result)
+    warn_about(result)
     return result
 
 
@@ -182,7 +182,7 @@ def _evaluate(
         check_same_shape("train", training.shape, cells)
 
     candidates, item_vectors = NO_CANDIDATES, None
-    if any(spec.ranks for spec in specs):
+    if any(spec.needs_ranking for spec in specs):
         chosen = protocol.candidates
         if callable(chosen):
             chosen = call_candidates(chosen, native(test.table))

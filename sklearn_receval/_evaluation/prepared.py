@@ -1,6 +1,7 @@
 """Read the test rows for a fitted estimator, and prepare their queries."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +13,26 @@ from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.core import evaluate_model
 from sklearn_receval._evaluation.fitted import Training
 from sklearn_receval._evaluation.model import Model
-from sklearn_receval._evaluation.pipelines import Steps
+from sklearn_receval._evaluation.pipelines import (
+    IdChanges,
+    check_queries_kept,
+    transform,
+    transform_candidates,
+)
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.shown import ItemVectors
 from sklearn_receval._protocol.candidates import (
     NO_CANDIDATES,
     call_candidates,
+    find_query_col,
     read_candidates,
 )
 from sklearn_receval._protocol.given import reveal
-from sklearn_receval._protocol.leaks import check_user_col, check_whole_queries
+from sklearn_receval._protocol.leaks import (
+    check_no_unknown_code,
+    check_user_col,
+    check_whole_queries,
+)
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.queries import Queries, prepare
 from sklearn_receval._utils.typing import Array, Floats
@@ -54,37 +65,50 @@ def prepare_test(
     for_scorer: bool = False,
 ) -> PreparedTest:
     """Prepare the queries. For a scorer, the training rows give a training score."""
-    steps = Steps(training, X, protocol.columns)
-    table, ranks = steps.table, any(spec.ranks for spec in specs)
+    steps, columns = (training.steps, training.table.keys) if training else ((), {})
+    table = Table(transform(steps, X), name="X_test", **columns | protocol.columns)
+    table.check_not_empty().check_keys(protocol.columns)
+    changes = IdChanges.find(X, table, training) if training and steps else IdChanges()
     y, weights = table.read_y(y), table.read_weights(sample_weight)
-    candidates = protocol.candidates if ranks or protocol.ranks_test_rows else None
-    if callable(candidates):
-        candidates = call_candidates(candidates, X)
-    query_col = steps.find_query_col(candidates)
 
+    needs_ranking = any(spec.needs_ranking for spec in specs)
+    chosen = protocol.candidates if needs_ranking or protocol.ranks_test_rows else None
+    if callable(chosen):
+        chosen = call_candidates(chosen, X)
+    query_col = find_query_col(table, chosen)
+    if steps and query_col is None:
+        check_queries_kept(X, chosen)
+
+    revealed, is_training_score = None, False
     if training is None:
-        pooled = for_scorer and all(
-            spec.average in ("row", None) and not spec.ranks for spec in specs
+        pooled = for_scorer and not needs_ranking
+        pooled &= all(spec.average in ("row", None) for spec in specs)
+        test = _read_bare(
+            table, y, weights, query_col, needs_items=needs_ranking, pooled=pooled
         )
-        test = _read_bare(table, y, weights, query_col, ranks=ranks, pooled=pooled)
         log, catalog = None, test.items
     else:
-        check_user_col(table, training.table)
-        test = Interactions.read(table, y, weights, query_col=query_col)
         log, catalog = training.log, training.catalog
-
-    is_training_score = for_scorer and log is not None and log.same_rows(test)
-    revealed = None
-    if log is not None and not is_training_score:
-        check_whole_queries(log, test)
-        if protocol.given is not None:
-            test, revealed = reveal(protocol.given, test, log, steps.transform)
+        check_user_col(table, training.table)
+        with_times = log.times is not None
+        test = Interactions.read(
+            table, y, weights, query_col=query_col, with_times=with_times
+        )
+        check_no_unknown_code(log, test)
+        is_training_score = for_scorer and log.same_rows(test)
+        if not is_training_score:
+            check_whole_queries(training.queries, test)
+            if protocol.given is not None:
+                test, revealed = reveal(
+                    protocol.given, test, log, partial(transform, steps)
+                )
 
     resolved, item_vectors = NO_CANDIDATES, None
-    if ranks:
-        resolved = read_candidates(steps.candidates(candidates), test, catalog, log)
+    if needs_ranking:
+        chosen = transform_candidates(chosen, steps, X, table, changes)
+        resolved = read_candidates(chosen, test, catalog, log)
         if protocol.item_features is not None:
-            steps.check_unchanged(["item"], "item_features")
+            changes.refuse(["item"], "item_features")
             item_vectors = Features(protocol.item_features, table, "item").matrix
     queries = prepare(
         test,
@@ -95,7 +119,7 @@ def prepare_test(
         is_training_score=is_training_score,
         fingerprint=not for_scorer,
     )
-    return PreparedTest(queries, item_vectors, steps.raw_users)
+    return PreparedTest(queries, item_vectors, changes.raw_users)
 
 
 def _read_bare(
@@ -104,7 +128,7 @@ def _read_bare(
     weights: Floats | None,
     query_col: Any,
     *,
-    ranks: bool,
+    needs_items: bool,
     pooled: bool,
 ) -> Interactions:
     """Read the rows of a bare estimator, which need no items; if `pooled`, no users."""
@@ -114,7 +138,7 @@ def _read_bare(
     try:
         has_items = table.find("item") is not None and len(table.items.ids) > 0
     except ValueError:  # for row metrics, an array's second column may be a feature
-        if ranks:
+        if needs_items:
             raise
         has_items = False
     return Interactions.read(

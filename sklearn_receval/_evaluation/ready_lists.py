@@ -8,14 +8,16 @@ import numpy as np
 
 from sklearn_receval._data.columns import read_numbers, to_numpy
 from sklearn_receval._data.frames import has_named_index
-from sklearn_receval._data.ids import Coded, code_ids
+from sklearn_receval._data.ids import Coded, Vocabulary, code_ids
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.queries import (
     QueryKeys,
     QueryRows,
     code_queries,
+    read_queries,
     read_query_ids,
 )
+from sklearn_receval._data.spelling import check_spelling
 from sklearn_receval._data.table import Table
 from sklearn_receval._ranking.kernels.block import NaNScoreError
 from sklearn_receval._ranking.kernels.pairs import reverse
@@ -39,12 +41,25 @@ class ReadyLists(NamedTuple):
         return ListedScores.of_values(rows, self.values)
 
 
-def read_lists(lists: Mapping[Any, Any] | Table, test: Interactions) -> ReadyLists:
-    """Read a dict or a table of lists, in which no list has an item twice."""
+def read_lists(
+    lists: Mapping[Any, Any] | Table, test: Interactions, training: Interactions | None
+) -> ReadyLists:
+    """Read a dict or a table of lists, whose ids must fit the test rows."""
     read = (
         _read_table(lists, test) if isinstance(lists, Table) else _read_mapping(lists)
     )
     _check_distinct(read)
+    if read.users is not None:
+        check_spelling(test.users, Vocabulary(read.users.ids, "user"), "the lists")
+    listed = read.items.ids
+    check_spelling(test.items, Vocabulary(listed, "item"), "the lists")
+    logs = [test] if training is None else [test, training]
+    if len(listed) and all((log.items.find(listed) < 0).all() for log in logs):
+        raise ValueError(
+            f"No listed item, such as {listed.item(0)!r}, is in the test"
+            f"{' or training' * (training is not None)} rows, which have such as "
+            f"{test.items.ids.item(0)!r}. Check that the lists use the same item ids."
+        )
     return read
 
 
@@ -83,6 +98,12 @@ def _read_table(table: Table, test: Interactions) -> ReadyLists:
         None if table.is_array else read_query_ids(table, test.query_col, test.table)
     )
     users = table.users if query_ids is None or table.find("user") is not None else None
+    if (
+        query_ids is None
+        and not table.is_array
+        and (name := table.find("query")) is not None
+    ):
+        _check_one_request_each(table, name)
     ranks = [2] if table.is_array and len(table.names) == 4 else table.named("rank")
     names = ranks or table.named("score")
     if len(names) != 1:
@@ -99,6 +120,14 @@ def _read_table(table: Table, test: Interactions) -> ReadyLists:
     return ReadyLists(
         users, query_ids, table.items, reverse(values) if ranks else values
     )
+
+
+def _check_one_request_each(table: Table, name: Any) -> None:
+    if read_queries(table, name)[1].size > len(table.users.ids):
+        raise ValueError(
+            f"The lists have several values of {name!r} for a user, but the test rows "
+            "are not told apart by it. Give them that column, or keep one list per user."
+        )
 
 
 def _check_distinct(lists: ReadyLists) -> None:

@@ -49,7 +49,8 @@ class Evaluation:
         ``test_users``, ``scored_users``, ``cold_users``, ``users_without_list`` (for
         any query), ``targets`` (those scored), ``seen_targets`` (in their user's
         history, whether dropped or scored), ``unreachable_targets`` (scored as misses),
-        ``test_queries`` and ``scored_queries``.
+        ``test_queries``, ``scored_queries`` and ``short_lists`` (ready lists that end
+        before the largest cutoff).
     protocol : dict
         What was applied: ``threshold``, ``exclude_seen``, ``cold_users``,
         ``query_col``, whether history was ``given``, and the kind of ``candidates``.
@@ -78,6 +79,10 @@ class Evaluation:
     user_counts: dict[str, Array]
     metric_values: dict[str, MetricValues | PooledValue]
     fingerprints: dict[str, Array] = field(default_factory=dict)
+    cautions: tuple[str, ...] = ()
+    #: Tells training sets apart, if a metric describes the training rows.
+    n_training_pairs: int | None = None
+    item_col: Any = None
     library: str | None = None
 
     @cached_property
@@ -116,6 +121,7 @@ class Evaluation:
             "unreachable_targets": int(each["unreachable_targets"].sum()),
             "test_queries": len(self.query_ids),
             "scored_queries": int(each["scored_queries"].sum()),
+            "short_lists": int(each["short_lists"].sum()),
         }
 
     @property
@@ -173,7 +179,7 @@ class Evaluation:
         dict of segment to Evaluation
             The segments that have a test user.
         """
-        return self._split(Segments.read(groups))
+        return self._split(Segments.read(groups, self.users, self.item_col))
 
     def to_frame(self, library: str | None = None, *, per_query: bool = False) -> Any:
         """Return the per-user values, with the ids in the column ``user``.
@@ -308,6 +314,11 @@ def _check_parts(parts: list[Evaluation]) -> None:
             raise ValueError(
                 f"Can't join {list(first.scores)} with {list(other.scores)}. Evaluate "
                 "every part with the same metrics."
+            )
+        if other.n_training_pairs != first.n_training_pairs:
+            raise ValueError(
+                "Metrics such as novelty describe the training rows, and these parts had "
+                "different ones. Give every part all of them."
             )
         for name, value in first.protocol.items():
             if other.protocol[name] != value:

@@ -1,7 +1,5 @@
 """The base class of all recommenders."""
 
-from contextlib import suppress
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -21,6 +19,7 @@ from sklearn_receval._models.fallback import PopularityModel, WithFallback
 from sklearn_receval._models.inputs import OwnInputs
 from sklearn_receval._models.table_model import TableModel
 from sklearn_receval._models.training import TrainingData
+from sklearn_receval._protocol.leaks import find_queries
 from sklearn_receval._protocol.queries import prepare_users
 from sklearn_receval._protocol.targets import decide_exclude_seen
 from sklearn_receval._ranking.kernels.block import NO_PAIRS
@@ -29,7 +28,7 @@ from sklearn_receval._scorers import make_ranking_scorer
 from sklearn_receval._utils.checks import check_choice, check_flag, check_int
 from sklearn_receval._utils.estimators import weight_parameter, with_settings
 from sklearn_receval._utils.groups import ranges
-from sklearn_receval._utils.typing import Array, ColumnKey, Floats
+from sklearn_receval._utils.typing import ColumnKey, Floats
 from sklearn_receval.metrics._spec import default_spec
 
 
@@ -127,7 +126,10 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         table = Table(X, **keys).check_not_empty().check_keys()
         y = table.read_y(y)
         weights = table.read_weights(sample_weight)
-        log = _read_log(table, y, weights)
+        own_y = None if y is None else y.astype(np.float64)
+        log = Interactions.read(
+            table, own_y, weights, with_times=True, keep_table=False
+        )
         catalog = (
             log.items if self.catalog is None else _read_catalog(self.catalog, table)
         )
@@ -142,7 +144,8 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(table.names, dtype=object)
         data = TrainingData(table, log, y, catalog, self.repeats)
         model = self._add_fallback(self._fit(data), data)
-        self._fitted = Fitted(model, Training(log, catalog, self._layout.empty))
+        training = Training(log, catalog, self._layout.empty, find_queries(table))
+        self._fitted = Fitted(model, training)
         return self
 
     def _fit(self, data: TrainingData) -> Model:
@@ -258,7 +261,7 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         k = check_int("k", k, low=1)
         if exclude_seen is not None:
             check_flag("exclude_seen", exclude_seen)
-        repeats = "the training rows repeat a (user, item) pair"
+        repeats = "the training rows repeat a (user, item) pair."
         exclude = decide_exclude_seen(exclude_seen, training.log.repeat_share, repeats)
         users = [users] if isinstance(users, str | Integral) else users
         asked = code_ids(read_id_list(users, layout.empty, "user", "users"), "users")
@@ -281,20 +284,6 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
             "score": values.astype(np.float64),
         }
         return layout.build(columns, exact=True)
-
-
-def _read_log(table: Table, y: Array | None, weights: Floats | None) -> Interactions:
-    """Code the training rows, with a copy of `y` and without the caller's table."""
-    y = None if y is None else y.astype(np.float64)
-    read = partial(
-        Interactions.read, table, y, weights, with_times=True, keep_table=False
-    )
-    if table.keys["query_col"] is not None:
-        return read(query_col=table.find("query"))
-    # A column that was not asked for, such as request ids with gaps, is no error.
-    with suppress(ValueError):
-        return read(query_col=table.find("query"))
-    return read()
 
 
 def _read_catalog(catalog: Any, table: Table) -> Vocabulary:

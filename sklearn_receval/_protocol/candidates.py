@@ -10,6 +10,7 @@ from sklearn_receval._data.frames import is_one_column, related
 from sklearn_receval._data.ids import Vocabulary, code_ids
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.queries import QueryRows, read_query_ids
+from sklearn_receval._data.spelling import check_spelling
 from sklearn_receval._data.table import USUAL_NAMES, Table
 from sklearn_receval._protocol.options import OnePlusRandom
 from sklearn_receval._utils.typing import Array
@@ -94,23 +95,27 @@ def read_candidates(
 def match_rows(table: Table, test: Interactions) -> QueryRows | None:
     """Return each query's rows of `table`; None if it names no users or queries."""
     users = None if table.find("user") is None else table.users
+    if users is not None:
+        check_spelling(test.users, Vocabulary(users.ids, "user"), "the candidates")
     ids = read_query_ids(table, test.query_col, test.table)
     if users is None and ids is None:
         return None
     return QueryRows.match(test.queries, users, ids, table.items.codes)
 
 
-def find_query_col(test: Table, candidates: Table | None) -> Any:
+def find_query_col(test: Table, candidates: Any) -> Any:
     """Return the column that makes the queries, or None for one query per user.
 
     Unless `query_col` names it, it is found by name only if the candidates have it too.
     """
-    if test.keys["query_col"] is not None:
+    if test.keys["query_col"] is not None or isinstance(candidates, str):
         return test.find("query")
-    if candidates is None or not candidates.named(*USUAL_NAMES["query"]):
+    if not is_table(candidates):
         return None
-    name = test.find("query")
-    return name if name is not None and candidates.named(name) else None
+    table = Table(candidates, name="candidates")
+    if not table.named(*USUAL_NAMES["query"]) or (name := test.find("query")) is None:
+        return None
+    return name if table.named(name) or table.find("query") is not None else None
 
 
 def _check_not_pairs(table: Table) -> None:

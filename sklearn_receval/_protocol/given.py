@@ -30,7 +30,7 @@ class Revealed:
     def read(cls, table: Table, y: Any, training: Interactions) -> "Revealed":
         """Code the rows, and join them to the training rows."""
         y = table.check_not_empty().read_y(y, "The y of given")
-        rows = Interactions.read(table, y)
+        rows = Interactions.read(table, y, with_times=training.times is not None)
         return cls(rows, training + rows, training.y is not None and y is None)
 
     def history_with_y(self) -> Interactions:

@@ -1,24 +1,135 @@
-"""Refuse test rows that don't fit the training rows."""
+"""Refuse test rows that the model has seen, or whose ids don't fit its own."""
+
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_receval._data.hashing import hash_ids
-from sklearn_receval._data.interactions import Interactions
-from sklearn_receval._data.table import Table
+from sklearn_receval._data.columns import has_value, to_numpy
+from sklearn_receval._data.hashing import hash_with, scramble
+from sklearn_receval._data.interactions import STRAY_SHARE, Interactions
+from sklearn_receval._data.queries import QueryKeys
+from sklearn_receval._data.table import USUAL_NAMES, Table, plain_name
+from sklearn_receval._protocol.census import hash_items
+from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._utils.typing import Array
 
+_SAMPLE_SIZE = 256
 
-def check_whole_queries(training: Interactions, test: Interactions) -> None:
+
+def check_not_trained_on(queries: Queries, *, by_y: bool) -> None:
+    """Raise if most test rows were trained on or revealed, unless the sets are equal.
+
+    Rows are the same if their user, item and time are. Without times, and only if
+    `by_y`, they are the same if their user, item and `y` are.
+    """
+    test = queries.test
+    known = queries.training if queries.revealed is None else queries.revealed.history
+    if known is None or test.rows_are_items or queries.is_training_score:
+        return
+    values, most = known.times_with(test), len(test) // 2
+    if values is None:
+        if not by_y or known.y is None or test.y is None:
+            return
+        values = known.y, test.y
+        if known.repeat_share > STRAY_SHARE:  # so that equal rows do turn up anew
+            most = len(test) - 1
+    n_shared = _count_shared_rows(known, test, np.concatenate(values))
+    if n_shared > most and not n_shared == len(test) == len(known):
+        raise ValueError(
+            f"{n_shared:,} of the {len(test):,} test rows are also training rows, so the "
+            "model has seen their answers. Split the rows first, and fit on the "
+            "training side alone."
+        )
+
+
+def _count_shared_rows(known: Interactions, test: Interactions, values: Array) -> int:
+    """Count the test rows with a known row's pair and value; 0 if clearly few."""
+    users, items = known.users.find(test.users.ids), known.items.find(test.items.ids)
+    sample = np.random.default_rng(0).integers(len(test), size=_SAMPLE_SIZE)
+    seen = known.seen.take(users[test.user_codes[sample]])
+    if (
+        seen.items == items[test.item_codes[sample]][seen.rows]
+    ).sum() < _SAMPLE_SIZE / 4:
+        return 0
+    user_codes = np.concatenate([known.user_codes, users[test.user_codes]])
+    item_codes = np.concatenate([known.item_codes, items[test.item_codes]])
+    hashes = scramble(
+        scramble(user_codes.astype(np.int64)) + item_codes.astype(np.uint64)
+    )
+    if values.dtype.kind in "Mi":
+        hashes = scramble(hashes ^ values.view(np.uint64))
+    else:
+        hashes = hash_with(hashes, values)
+    return int(np.isin(hashes[len(known) :], hashes[: len(known)]).sum())
+
+
+def check_no_unknown_code(training: Interactions, test: Interactions) -> None:
+    """Raise if the training ids are codes from 0, and one code stands for all others."""
+    sides = [
+        (training.users, test.users, test.table.require("user")),
+        (training.items, test.items, test.table.require("item")),
+    ]
+    for known, tested, name in sides:
+        ids, n = known.ids, len(known)
+        if ids.dtype.kind != "i" or n < 2 or (ids[0], ids[-1]) != (0, n - 1):
+            continue
+        unknown = tested.ids[known.find(tested.ids) < 0]
+        if len(unknown) != 1:
+            continue
+        column, code = to_numpy(test.table.column(name)), unknown.item()
+        # Encoders give floats, and the next free code is an ordinary new id.
+        is_code = code == -1 or (column.dtype.kind == "f" and code != n)
+        if is_code and np.count_nonzero(column == code) > 1:
+            raise ValueError(
+                f"The training {known.role}s are coded 0 to {n - 1}, and all others have "
+                f"the one unknown id {code}, so they can't be told apart. Recommenders "
+                "take raw ids: drop the encoder, or move it inside RecommenderAdapter."
+            )
+
+
+class QueryContents(NamedTuple):
+    """The queries of some rows, and a hash of each one's items."""
+
+    keys: QueryKeys
+    hashes: Array
+
+    @classmethod
+    def of(cls, log: Interactions) -> "QueryContents":
+        """Sum the hashes of each query's items."""
+        hashes = np.zeros(log.queries.size, dtype=np.uint64)
+        np.add.at(hashes, log.query_codes, hash_items(log, log.items)[log.item_codes])
+        return cls(log.queries, hashes)
+
+
+def find_queries(table: Table, *, with_items: bool = True) -> dict[str, QueryContents]:
+    """Return the queries of training rows, by each column that may name them."""
+    names = table.named(*USUAL_NAMES["query"])
+    if table.keys["query_col"] is not None:
+        names = [table.find("query")]
+    found = {}
+    for name in set(names) - {table.require("user")}:
+        has_id = has_value(table.column(name))
+        rows = table if has_id.all() else table.subset(np.flatnonzero(has_id))
+        # Ids that can't be read are an error only where they are evaluated.
+        with suppress(ValueError):
+            log = Interactions.read(rows, query_col=name, with_items=with_items)
+            found[plain_name(name)] = QueryContents.of(log)
+    return found
+
+
+def check_whole_queries(trained: dict[str, QueryContents], test: Interactions) -> None:
     """Raise if a query has some of its rows in training, and others in the test."""
-    if test.queries.ids is None or training.query_col != test.query_col:
+    column, (users, ids) = test.query_col, test.queries
+    if ids is None or plain_name(column) not in trained:
         return
-    trained = training.queries.find(test.queries)
-    if (shared := np.flatnonzero(trained >= 0)).size == 0:
+    keys, hashes = trained[plain_name(column)]
+    positions = keys.find(test.queries)
+    if (shared := np.flatnonzero(positions >= 0)).size == 0:
         return
-    is_split = _hash_items(training)[trained[shared]] != _hash_items(test)[shared]
+    is_split = hashes[positions[shared]] != QueryContents.of(test).hashes[shared]
     if is_split.any():
-        first, users, ids = shared[is_split][0], test.queries.users, test.queries.ids
-        column = test.query_col
+        first = shared[is_split][0]
         raise ValueError(
             f"{is_split.sum()} of the {test.queries.size} test queries have other rows "
             f"in training, such as {column} {ids.ids.item(ids.codes[first])!r} of user "
@@ -27,12 +138,6 @@ def check_whole_queries(training: Interactions, test: Interactions) -> None:
             f"{column!r}), LeaveLastOut(basket_col={column!r}) or ColdUserSplit(); if "
             "they are different queries, give them different ids."
         )
-
-
-def _hash_items(log: Interactions) -> Array:
-    hashes = np.zeros(log.queries.size, dtype=np.uint64)
-    np.add.at(hashes, log.query_codes, hash_ids(log.items.ids)[log.item_codes])
-    return hashes
 
 
 def check_user_col(test: Table, training: Table) -> None:
@@ -46,11 +151,12 @@ def check_user_col(test: Table, training: Table) -> None:
             "item"
         )
     else:
-        is_other = fitted in test.names or tested in training.names
+        stands_in = test.keys["user_col"] is None and tested in training.names
+        is_other = fitted in test.names or stands_in
     if is_other:
         raise ValueError(
             f"The recommender was fitted with the users in column {fitted!r}, so it "
             f"can't take column {tested!r} of {test.name} for users. To rank each of "
-            "its values on its own, keep the user column and "
+            "its values on its own, give it the user column and "
             f"pass query_col={tested!r}."
         )

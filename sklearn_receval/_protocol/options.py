@@ -17,18 +17,6 @@ from sklearn_receval._utils.parallel import check_n_jobs
 from sklearn_receval._utils.typing import ColumnKey
 
 
-class EvaluationWarning(UserWarning):
-    """The values are right, but mostly reflect users or items that no model knows.
-
-    Examples
-    --------
-    >>> import warnings
-    >>> from sklearn_receval import EvaluationWarning
-    >>> with warnings.catch_warnings():
-    ...     warnings.simplefilter("ignore", EvaluationWarning)  # a cold-start study
-    """
-
-
 @dataclass(frozen=True)
 class OnePlusRandom:
     """Rank each target on its own, against sampled negatives.

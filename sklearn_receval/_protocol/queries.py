@@ -8,6 +8,7 @@ from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.matrices import MatrixInteractions
 from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._data.spelling import check_spelling
 from sklearn_receval._protocol.candidates import Candidates
 from sklearn_receval._protocol.census import Census, hash_items, take_census
 from sklearn_receval._protocol.given import Revealed
@@ -24,7 +25,8 @@ class Queries:
 
     Attributes
     ----------
-    protocol : the options, with `exclude_seen` decided.
+    protocol : the options, as they were given.
+    exclude_seen : that option, as it was decided.
     test, training, revealed : the logs that the queries were made from.
     items : the candidates' items, then those that only the test rows have. Targets
         and excluded items are coded by it.
@@ -41,6 +43,7 @@ class Queries:
     """
 
     protocol: Protocol
+    exclude_seen: bool
     test: Interactions
     training: Interactions | None
     revealed: Revealed | None
@@ -80,53 +83,64 @@ def prepare(
         raise no_history_error(Parameter("exclude_seen", True))
     if history is None and protocol.cold_users == "drop":
         raise no_history_error(Parameter("cold_users", "drop"))
+    if history is not None:
+        check_spelling(test.users, history.users, "the training rows")
+        check_spelling(test.items, history.items, "the training rows")
+    check_spelling(test.items, candidates.items, "the candidates")
     is_cold = _find_cold(test, history)
     is_included = test.query_sizes > 0
     if protocol.cold_users == "drop":
         is_included &= ~is_cold
 
-    ranks = candidates.kind != "none"
+    needs_ranking = candidates.kind != "none"
     items = _add_test_items(candidates.items, test.items)
-    seen = _find_seen(test, history if ranks and not is_training_score else None, items)
+    seen = nothing = UserSets.empty(test.queries.users, len(items))
+    if history is not None and needs_ranking and not is_training_score:
+        seen = replace(nothing, sets=history.seen_by(test.users.ids, items))
+    # Row metrics use every row, whatever the threshold.
+    threshold = protocol.threshold if needs_ranking else None
     targets = find_targets(
-        test,
-        is_included & ranks,
-        items,
-        seen,
-        protocol if ranks else replace(protocol, threshold=None),
+        test, is_included & needs_ranking, items, seen, threshold, protocol.n_jobs
     )
     n_seen_targets = targets.sets.total(targets.is_repeat)
 
     exclude_seen = False
-    if ranks and history is not None and candidates.kind != "test":
+    if history is not None and candidates.kind not in ("none", "test"):
         share = n_seen_targets.sum() / max(targets.sets.size, 1)
         exclude_seen = decide_exclude_seen(protocol.exclude_seen, share)
     if exclude_seen:
         targets = targets.keep(~targets.is_repeat)
 
-    if candidates.kind == "sampled":
-        excluded = UserSets(seen.sets | test.seen_by(test.users.ids, items), seen.users)
-    else:
-        excluded = seen if exclude_seen else _find_seen(test, None, items)
+    excluded = seen if exclude_seen else nothing
+    if candidates.kind == "sampled":  # negatives avoid all of the user's items
+        excluded = replace(seen, sets=seen.sets | test.seen_by(test.users.ids, items))
     excluded = excluded.narrow(len(candidates.items))
-    hashes = hash_items(test, items) if fingerprint and ranks else None
+    hashes = hash_items(test, items) if fingerprint and needs_ranking else None
     return Queries(
-        replace(protocol, exclude_seen=exclude_seen),
-        test,
-        training,
-        revealed,
-        items,
-        candidates,
-        excluded,
-        targets,
-        is_cold,
-        is_included,
-        targets.sets.sizes > 0 if ranks else is_included,
-        n_seen_targets,
-        take_census(candidates, excluded, targets, hashes, protocol.n_jobs),
-        is_training_score,
-        fingerprint,
+        protocol=protocol,
+        exclude_seen=exclude_seen,
+        test=test,
+        training=training,
+        revealed=revealed,
+        items=items,
+        candidates=candidates,
+        excluded=excluded,
+        targets=targets,
+        is_cold=is_cold,
+        is_included=is_included,
+        is_scored=targets.sets.sizes > 0 if needs_ranking else is_included,
+        n_seen_targets=n_seen_targets,
+        census=take_census(candidates, excluded, targets, hashes, protocol.n_jobs),
+        is_training_score=is_training_score,
+        has_fingerprints=fingerprint,
     )
+
+
+def seen_share(test: Interactions, training: Interactions, protocol: Protocol) -> float:
+    """Return the share of the targets that are in their user's history."""
+    candidates = Candidates("catalog", training.items)
+    queries = prepare(test, candidates, replace(protocol, exclude_seen=False), training)
+    return float(queries.n_seen_targets.sum() / max(queries.targets.sets.size, 1))
 
 
 def prepare_users(
@@ -165,13 +179,3 @@ def _add_test_items(candidates: Vocabulary, tested: Vocabulary) -> Vocabulary:
     if not len(new):
         return candidates
     return Vocabulary(np.concatenate([candidates.ids, new]), "item")
-
-
-def _find_seen(
-    test: Interactions, history: Interactions | None, items: Vocabulary
-) -> UserSets:
-    if history is None:
-        sets = ItemSets.empty(len(test.users), len(items))
-    else:
-        sets = history.seen_by(test.users.ids, items)
-    return UserSets(sets, test.queries.users.codes)

@@ -7,12 +7,13 @@ import numpy as np
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import STRAY_SHARE, Interactions
 from sklearn_receval._data.sets import ItemSets
-from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.user_sets import UserSets
 from sklearn_receval._utils.errors import Parameter, ParameterError
 from sklearn_receval._utils.groups import weighted_blocks
 from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import Array, Bools
+
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +38,11 @@ def find_targets(
     included: Bools,
     items: Vocabulary,
     seen: UserSets,
-    protocol: Protocol,
+    threshold: float | None,
+    n_jobs: int | None,
 ) -> Targets:
     """Return the targets of the included queries, seen or not, coded as in `items`."""
-    is_target = _reaches_threshold(test, protocol.threshold)
+    is_target = _reaches_threshold(test, threshold)
     if test.query_sizes[~included].any():
         is_target &= included[test.query_codes]
     sets, values = test.items_by_query(
@@ -49,20 +51,22 @@ def find_targets(
     if not seen.sets.size:
         return Targets(sets, values, np.zeros(sets.size, dtype=bool))
     work = weighted_blocks(sets.sizes + seen.sizes, 2**19)
-    workers = Workers(protocol.n_jobs, local=True)
+    workers = Workers(n_jobs, local=True)
     marks = workers.map(lambda block: seen[block].overlap(sets[block]), work)
     return Targets(sets, values, np.concatenate(list(marks)))
 
 
-def decide_exclude_seen(
-    choice: bool | None,
-    share: float,
-    what: str = "the targets are already in their user's history",
-) -> bool:
-    """Return the user's choice, or True if only a stray `share` is at stake."""
+def decide_exclude_seen(choice: bool | None, share: float, problem: str = "") -> bool:
+    """Return the user's choice, or True if only a stray `share` is at stake.
+
+    It is the share of the targets that were seen, unless `problem` says otherwise.
+    """
     if choice is None and share > STRAY_SHARE:
+        seen = "the targets are already in their user's history."
+        if share >= _NEARLY_ALL:
+            seen += " That looks like a leak: was the model fitted on the test rows? If not:"
         raise ParameterError(
-            f"{share:.1%} of {what}. Choose ",
+            f"{share:.1%} of {problem or seen} Choose ",
             Parameter("exclude_seen", False),
             " if users come back to items, as with groceries, or ",
             Parameter("exclude_seen", True),

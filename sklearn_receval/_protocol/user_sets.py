@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._utils.typing import Array, Bools, Ints
 
@@ -14,6 +15,11 @@ class UserSets:
 
     sets: ItemSets
     users: Ints
+
+    @classmethod
+    def empty(cls, users: Coded, n_items: int) -> "UserSets":
+        """Give no items to the queries of these users."""
+        return cls(ItemSets.empty(len(users.ids), n_items), users.codes)
 
     @property
     def sizes(self) -> Ints:

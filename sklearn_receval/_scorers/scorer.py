@@ -9,11 +9,11 @@ from typing import Any, Self
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from sklearn_receval._evaluation.cautions import warn_about
 from sklearn_receval._evaluation.checks import (
     check_specs,
     ignores_order,
     ignores_order_error,
-    warn_if_mostly_unknown,
 )
 from sklearn_receval._evaluation.fitted import find_model
 from sklearn_receval._evaluation.prepared import prepare_test
@@ -35,10 +35,12 @@ class ScorerGroup:
         """Return each spec's value, or why it is no use as a score."""
         specs, protocol = self.specs, self.protocol
         model, training = find_model(estimator, specs, protocol)
-        test = prepare_test(training, X, y, weights, specs, protocol, for_scorer=True)
-        result = test.evaluate(model, specs)
-        warn_if_mostly_unknown(result)
-        useless = [spec for spec in specs if ignores_order(spec, test.queries)]
+        prepared = prepare_test(
+            training, X, y, weights, specs, protocol, for_scorer=True
+        )
+        result = prepared.evaluate(model, specs)
+        warn_about(result)
+        useless = [spec for spec in specs if ignores_order(spec, prepared.queries)]
         return {**result.scores, **{s.key: ignores_order_error(s) for s in useless}}
 
 

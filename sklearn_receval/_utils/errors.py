@@ -1,7 +1,21 @@
-"""Errors that know which parameters they are about."""
+"""The library's warning, and errors that know which parameters they are about."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+
+class EvaluationWarning(UserWarning):
+    """The values are computed as asked, but may not mean what was intended.
+
+    For example, most test users are cold, or the model was trained on the future.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from sklearn_receval import EvaluationWarning
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", EvaluationWarning)  # a cold-start study
+    """
 
 
 class Parameter(NamedTuple):

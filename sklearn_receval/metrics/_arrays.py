@@ -15,7 +15,7 @@ from sklearn_receval._protocol.queries import Queries, prepare
 from sklearn_receval._ranking.rank import rank_in_blocks
 from sklearn_receval._ranking.scores import MatrixScores, Scores
 from sklearn_receval.metrics._averages import MetricValues, average
-from sklearn_receval.metrics._measure import depth_of, join_blocks, measure
+from sklearn_receval.metrics._measure import check_gains, depth_of, join_blocks, measure
 from sklearn_receval.metrics._spec import Spec
 
 
@@ -33,6 +33,7 @@ def prepare_arrays(y_true: Any, y_score: Any) -> tuple[Queries, Scores]:
 def measure_arrays(spec: Spec, y_true: Any, y_score: Any) -> MetricValues:
     """Compute a metric of ranking accuracy over all items."""
     queries, scores = prepare_arrays(y_true, y_score)
+    check_gains([spec], queries)
     depth, then = depth_of([spec], queries), partial(measure, [spec], queries)
     parts = rank_in_blocks(queries, scores, depth, then, local=True)
     per_query = join_blocks([part[spec.key] for part in parts], queries)

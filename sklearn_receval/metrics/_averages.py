@@ -1,6 +1,6 @@
 """From one value per query to one per user, and to the metric's value."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +11,7 @@ from sklearn_receval._protocol.targets import Targets
 from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
 from sklearn_receval._utils.statistics import Ratios
 from sklearn_receval._utils.typing import Floats, Ints
-from sklearn_receval.metrics._spec import Spec
-
-GAINS: dict[str, Callable[[Floats], Floats]] = {
-    "linear": np.positive,
-    "binary": np.ones_like,
-    "exponential": lambda value: np.exp2(value) - 1,
-}
+from sklearn_receval.metrics._spec import GAINS, Spec
 
 
 class MetricValues(NamedTuple):

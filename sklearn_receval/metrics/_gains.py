@@ -8,11 +8,11 @@ import numpy as np
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._utils.groups import bounds_of, ranges
 from sklearn_receval._utils.typing import Floats
-from sklearn_receval.metrics._averages import GAINS
 from sklearn_receval.metrics._ranking_metric import ranking_metric
 from sklearn_receval.metrics._registry import Positive
+from sklearn_receval.metrics._spec import GAINS
 
-Gain: TypeAlias = Literal["linear", "binary", "exponential"]
+Gain: TypeAlias = Literal["linear", "binary", "exponential", "log"]
 Curve: TypeAlias = Callable[[Floats], Floats]
 
 
@@ -22,7 +22,7 @@ def _checked_gain(placements: Placements, gain: str) -> Curve:
         if not 0 <= worth < np.inf:
             raise ValueError(
                 f"A target's y={value} has the {gain} gain {worth}, which "
-                f"{'is negative' if worth < 0 else 'overflows'}. Use gain=binary, "
+                f"{'is negative' if value < 0 else 'overflows'}. Use gain=binary, "
                 "or change y or the threshold."
             )
     return GAINS[gain]
@@ -75,8 +75,9 @@ def dcg(
     ----------
     {arrays}
     {k}
-    gain : {"linear", "binary", "exponential"}, default="linear"
-        A target is worth its `y`, 1, or ``2**y - 1``.
+    gain : {"linear", "binary", "exponential", "log"}, default="linear"
+        A target is worth its `y`, 1, ``2**y - 1`` or ``log2(1 + y)``. There is no
+        default if the largest `y` is over 20 times the median.
     {returns}
 
     Examples
@@ -98,8 +99,9 @@ def ndcg(
     ----------
     {arrays}
     {k}
-    gain : {"linear", "binary", "exponential"}, default="linear"
-        A target is worth its `y`, 1, or ``2**y - 1``.
+    gain : {"linear", "binary", "exponential", "log"}, default="linear"
+        A target is worth its `y`, 1, ``2**y - 1`` or ``log2(1 + y)``. There is no
+        default if the largest `y` is over 20 times the median.
     {returns}
 
     Examples
@@ -123,8 +125,9 @@ def arhr(
     ----------
     {arrays}
     {k}
-    gain : {"linear", "binary", "exponential"}, default="linear"
-        A target is worth its `y`, 1, or ``2**y - 1``.
+    gain : {"linear", "binary", "exponential", "log"}, default="linear"
+        A target is worth its `y`, 1, ``2**y - 1`` or ``log2(1 + y)``. There is no
+        default if the largest `y` is over 20 times the median.
     {returns}
 
     Examples

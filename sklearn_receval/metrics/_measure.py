@@ -25,6 +25,24 @@ def depth_of(specs: Sequence[Spec], queries: Queries) -> Depth:
     )
 
 
+def check_gains(specs: Sequence[Spec], queries: Queries) -> None:
+    """Raise if a heavy-tailed `y` would be the gain without being chosen as such."""
+    test, training = queries.test, queries.training
+    unchosen = [s for s in specs if s.gain == "linear" and "gain" not in s.options]
+    if not unchosen or test.y is None:
+        return
+    # Judged on the fitted y if there is one, so that the folds of a search agree.
+    log = test if training is None or training.y is None else training
+    if log.y is not None and log.has_heavy_tail:
+        name = unchosen[0].metric.name
+        raise ValueError(
+            f"y is heavy-tailed, as counts and amounts are: its largest value is "
+            f"{log.y.max():g}, and its median {np.median(log.y[log.y > 0]):g}. As gains, a "
+            f"few rows would decide {unchosen[0].key}. Choose {name}(gain=binary) to "
+            f"count every target alike, {name}(gain=log), or {name}(gain=linear)."
+        )
+
+
 def reading(specs: Sequence[Spec], *reads: Reads) -> list[Spec]:
     """Return the specs whose metrics read any of these."""
     return [spec for spec in specs if spec.metric.reads in reads]

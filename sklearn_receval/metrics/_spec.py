@@ -1,7 +1,7 @@
 """The grammar of metric specs: ``name``, ``name@k``, ``name(option=value)@k``."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,13 +11,21 @@ import numpy as np
 
 from sklearn_receval._ranking.rankings import FULL_DEPTH
 from sklearn_receval._utils.checks import check_int, suggest
-from sklearn_receval._utils.typing import Bools
+from sklearn_receval._utils.typing import Bools, Floats
 from sklearn_receval.metrics._registry import (
     REGISTRY,
     Metric,
     MetricFunction,
     metric_of,
 )
+
+#: What a target is worth under each choice of the option `gain`.
+GAINS: dict[str, Callable[[Floats], Floats]] = {
+    "linear": np.positive,
+    "binary": np.ones_like,
+    "exponential": lambda value: np.exp2(value) - 1,
+    "log": lambda value: np.log2(1 + value),
+}
 
 _SPEC = re.compile(r"(\w+) ?(?:\(([^()]*)\) ?)?(?:@ ?([0-9]+))?", re.ASCII)
 _OPTION = re.compile(r" ?(\w+) ?= ?([\w.+-]+) ?", re.ASCII)
@@ -46,7 +54,7 @@ class Spec:
         return metric
 
     @property
-    def ranks(self) -> bool:
+    def needs_ranking(self) -> bool:
         """Whether the metric needs a ranking, as opposed to a prediction per row."""
         return self.metric.reads != "rows"
 

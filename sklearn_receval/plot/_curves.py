@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from typing import Any, Self, Unpack
 
-from sklearn_receval._evaluation.checks import check_queries, warn_if_mostly_unknown
+from sklearn_receval._evaluation.cautions import warn_about
+from sklearn_receval._evaluation.checks import check_queries
 from sklearn_receval._evaluation.core import make_evaluation
 from sklearn_receval._evaluation.fitted import find_model
 from sklearn_receval._evaluation.model import ask_scores
@@ -77,7 +78,7 @@ class _CurveDisplay(LineDisplay):
         if queries.revealed is not None:
             model = model.fold_in(queries.revealed)
         placements = place(queries, ask_scores(model, queries), depth)
-        warn_if_mostly_unknown(make_evaluation(queries, placements.n_candidates, {}))
+        warn_about(make_evaluation(queries, specs, placements.n_candidates, {}))
         curve = cls._of(placements, max_k, queries.census.n_unreachable)
         curve.name = name_of(estimator, name)
         return curve.plot(ax)

@@ -97,7 +97,7 @@ def test_movielens(receval, data_path):
     path = data_path("ml-latest-small/ratings.csv")
     shown = receval("compare", path, "--models", "popular")
     assert "100,836 rows, 610 users, 9,724 items" in shown
-    assert "88 of 116 (76%) test users are cold" in shown
+    assert "no history: 88 of 116 (76%)" in shown
 
 
 def test_movietweetings_needs_no_flag(receval, data_path):
@@ -107,3 +107,32 @@ def test_movietweetings_needs_no_flag(receval, data_path):
 
 def test_a_log_without_users(receval, data_path):
     assert "no user column" in receval.error("compare", data_path("obd/bts_men.csv"))
+
+
+def test_the_seen_share_is_the_librarys(receval):
+    warm = [(user, item, 1) for user in range(10) for item in range(5)]
+    tested = [(user, item, 2) for user in range(5) for item in (0, 7, 8)]
+    cold = [(user, 1, 2) for user in range(10, 110)]
+    rows = [*warm, (110, 7, 1), (110, 8, 1), *tested, *cold]
+    lines = ["user,item,time", *(",".join(map(str, row)) for row in rows)]
+    flags = ["--cutoff", 2, "--cold-users", "drop", "--models", "popular"]
+    shown = receval("compare", write("a.csv", "\n".join(lines)), *flags)
+    assert "(33.3% of the targets) can be recommended again" in shown
+
+
+def test_counts_as_ratings_get_binary_gains(receval, rows):
+    plays = [(u, i, 900 if n % 9 == 0 else 1, t) for n, (u, i, _, t) in enumerate(rows)]
+    result = receval.json("compare", write("a.csv", text(plays)), "--models", "popular")
+    assert "ndcg(gain=binary)@10" in result["ranking"]["models"]["popular"]["scores"]
+    assert "heavy-tailed" in receval.error("compare", "a.csv", "--metrics", "ndcg@10")
+
+
+def test_a_correlation_is_not_said_to_have_targets(receval, rows):
+    shown = receval("compare", write("a.csv", text(rows)), "--metrics", "spearman")
+    assert "on all their test rows" in shown
+    assert "target" not in shown
+
+
+def test_models_run_on_new_items(receval, rows):
+    shown = receval("compare", write("a.csv", text(rows)), "--split", "cold-item")
+    assert "No baseline knows a new item" in shown

@@ -92,3 +92,16 @@ def test_cutoffs_and_baskets(receval):
     ):
         receval("split", "a.csv", "--out", "o", "--force", *flags)
         assert lines("o/test.csv")[1:] == lines("a.csv")[3:]
+
+
+def test_no_fold_of_an_earlier_split_stays(receval, rows):
+    argv = ["split", write("a.csv", text(rows)), "--out", "parts", "--split", "kfold"]
+    receval(*argv)
+    assert "is of an earlier split" in receval.error(*argv[:4])
+    Path("parts/training-notes.csv").touch()
+    receval(*argv, "--folds", 3, "--force")
+    folds = {f"{side}-{n}.csv" for side in ("train", "test") for n in (1, 2, 3)}
+    assert {path.name for path in Path("parts").iterdir()} == {
+        *folds,
+        "training-notes.csv",
+    }

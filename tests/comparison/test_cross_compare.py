@@ -20,7 +20,7 @@ from sklearn_receval import (
 
 X, Y = datasets.make_interactions(120, 60, 1800)
 CV = TemporalSplit(3, time_col=2)
-MODELS = {"bias": baselines.Bias(), "popular": baselines.Popular()}
+MODELS = {"bias": baselines.Bias(), "damped": baselines.Bias(damping=50)}
 METRICS = ["ndcg@5", "coverage@5", "rmse"]
 
 
@@ -144,13 +144,13 @@ def test_evaluate_shows_progress(capsys):
 def test_each_fold_is_prepared_once_for_all_models():
     tested = []
     models = MODELS | {"knn": baselines.ItemKNN()}
-    run(models, candidates=lambda X: tested.append(len(X)) or range(60))
+    run(models, metrics="mrr", candidates=lambda X: tested.append(len(X)) or range(60))
     assert tested == [len(test) for _, test in CV.split(X)]
 
 
 def test_different_catalogues_are_refused():
     with pytest.raises(ValueError, match="different candidates"):
-        run(MODELS | {"wider": baselines.Popular(catalog=range(70))})
+        run(MODELS | {"wider": baselines.Bias(catalog=range(70))})
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_receval import Evaluation, compare, datasets, evaluate, holdout_split
-from sklearn_receval.baselines import ItemKNN
+from sklearn_receval.baselines import Bias
 
 X_TRAIN, X_TEST, Y_TRAIN, Y_TEST = holdout_split(
     *datasets.make_interactions(90, 60, 1500), random_state=0
 )
-MODEL = ItemKNN().fit(X_TRAIN, Y_TRAIN)
+MODEL = Bias().fit(X_TRAIN, Y_TRAIN)
 METRICS = ["ndcg@5", "rmse", "novelty@5", "coverage@2", "gini@5", "personalization@5"]
 THIRD = X_TEST[:, 0] % 3
 

@@ -34,6 +34,10 @@ class Row(NamedTuple):
 class Lists(dict):
     """Each query's listed items, where others are not candidates but plain misses."""
 
+    @property
+    def items_listed(self):
+        return set().union(*self.values())
+
 
 def items_by_user(pairs):
     return {u: {p[1] for p in pairs if p[0] == u} for u, *_ in pairs}
@@ -67,6 +71,10 @@ class Reference:
         self.trained = list(items_by_user(train or []).values())
         history = items_by_user([*(train or []), *given])
         self.history = {q: history.get(q.user, set()) for q in queries}
+        if isinstance(candidates, Lists):
+            known = {row.item for row in rows} | catalog
+            if known.isdisjoint(candidates.items_listed):
+                raise Refused("No listed item")
         if train is None and (exclude_seen or cold_users == "drop"):
             raise Refused("can't apply without the users' history")
 
@@ -89,6 +97,10 @@ class Reference:
             for user in self.users
         ]
         self.find_targets(threshold, exclude_seen)
+        n_repeats = len(train or []) - len(set(train or []))
+        self.misses_repeats = 20 * n_repeats > len(train or []) and not (
+            exclude_seen or self.n_seen
+        )
         self.find_counts()
 
     def find_targets(self, threshold, exclude_seen):
@@ -160,6 +172,16 @@ class Reference:
             for user in self.test_items
         ]
         self.n_warnings = (fmean(unknown) > 0.5 + 1e-9) + (n_missed > n_targets / 2)
+
+    def expect_counts(self, cases):
+        """Return the counts, and the number of warnings."""
+        k = max(case.k or 0 for case in cases) * isinstance(self.candidates, Lists)
+        sizes = {q: len(self.offered(q)) for q in self.queries if k}
+        n_short = sum(0 < sizes.get(q, 0) < k for q in self.scored)
+        n_warnings = (
+            self.n_warnings + self.misses_repeats + (max(sizes.values(), default=0) < k)
+        )
+        return self.counts | {"short_lists": n_short}, n_warnings
 
     def ignores_order(self, case):
         """Tell whether all orders of the test rows hold the same gains."""

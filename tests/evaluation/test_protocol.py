@@ -36,6 +36,14 @@ from tests.evaluation.models import ItemScores
 TRAIN = [(1, 10), (2, 10), (2, 20), (3, 10), (3, 20), (3, 30), (4, 40)]
 TEST = [(1, 20), (2, 30)]
 MODEL = Popular().fit(TRAIN)
+
+
+class Counts(ItemScores):
+    def fold_in(self, X, y=None):
+        return self
+
+
+COUNTS = RecommenderAdapter(Counts({10: 3, 20: 2, 30: 1, 99: 0})).fit(TRAIN)
 BARE = ItemScores({10: 1, 20: 2, 30: 3})
 
 
@@ -63,7 +71,7 @@ ERRORS = {
     "100.0% of the targets are already in their user's history": P(run, TRAIN),
     "y_true has nothing but zeros": P(on_scores, [0, 0, 0]),
     "give the recommender catalog=": P(run, [(1, 99)]),
-    "if you pass candidates=, include the targets": P(run, candidates=[(9, 20)]),
+    "a retrieval stage missed must stay a miss": P(run, candidates=[(9, 20)]),
     "No test user has a list. Check": P(on_lists, {9: [20]}),
     "the lists hold more than seen items": P(on_lists, {1: [10]}, train=TRAIN),
     "No test user has a list": P(on_lists, {}),
@@ -184,9 +192,9 @@ def test_over_half_of_the_users_cold_or_without_list_is_a_warning():
     ):
         run([(1, 20), (8, 10), (9, 10)])
     X = [*TEST, (9, 10)]
-    assert evaluate_lists({1: [5], 2: [5]}, X, metrics="mrr", train=TRAIN).scores
+    assert evaluate_lists({1: [40], 2: [40]}, X, metrics="mrr", train=TRAIN).scores
     with pytest.warns(EvaluationWarning, match=r"1 are cold \(.*\) and 1 have no list"):
-        evaluate_lists({1: [5], 9: [5]}, X, metrics="mrr", train=TRAIN)
+        evaluate_lists({1: [40], 9: [40]}, X, metrics="mrr", train=TRAIN)
 
 
 def test_over_half_of_the_targets_unreachable_is_a_warning():
@@ -207,11 +215,12 @@ def test_the_warning_points_at_the_caller():
 def test_row_metrics_obey_only_cold_users_and_given():
     X, y = [(1, 10), (1, 20), (2, 99), (9, 10)], [0, 0, 0, 7]
     keywords = {"threshold": 9, "exclude_seen": True, "candidates": [30]}
-    assert run(X, y, metrics="mae", **keywords).scores == {"mae": (3 + 2 + 0 + 4) / 4}
-    dropped = run(X, y, metrics="mae", cold_users="drop")
+    mae = partial(run, X, y, COUNTS, "mae")
+    assert mae(**keywords).scores == {"mae": (3 + 2 + 0 + 4) / 4}
+    dropped = mae(cold_users="drop")
     assert dropped.scores == {"mae": pytest.approx(5 / 3)}
-    assert list(dropped.counts.values()) == [3, 2, 1, 0, 0, 0, 0, 3, 2]
-    known = run(X, y, metrics="mae", cold_users="drop", given=[(9, 20)])
+    assert list(dropped.counts.values()) == [3, 2, 1, 0, 0, 0, 0, 3, 2, 0]
+    known = mae(cold_users="drop", given=[(9, 20)])
     assert known.scores == {"mae": 9 / 4}
 
 
@@ -294,7 +303,7 @@ def test_columns_can_be_named_in_the_call():
         ({}, {"candidates": [20, 30]}),
         ({"candidates": [*TEST, (1, 30)]}, {"candidates": [*TEST, (1, 40)]}),
         ({"candidates": OnePlusRandom(1)}, {"candidates": OnePlusRandom(2)}),
-        ({"y": [1, 2], "metrics": "mae"}, {"y": [1, 3], "metrics": "mae"}),
+        tuple({"y": [1, y], "metrics": "mae", "model": COUNTS} for y in (2, 3)),
     ],
 )
 def test_results_remember_what_they_were_measured_on(first, second):

@@ -239,8 +239,8 @@ def check(world, run, make_reference, cases):
         warnings.simplefilter("always", EvaluationWarning)
         result = run(metrics=list(expected), n_jobs=n_jobs)
     assert result.users.tolist() == reference.users
-    assert result.counts == reference.counts
-    assert len(caught) == reference.n_warnings
+    asked = [case for case in cases if case.key in expected]
+    assert (result.counts, len(caught)) == reference.expect_counts(asked)
     assert list(result.scores) == list(expected)
     assert list(zip(*result.queries, strict=True)) == reference.queries
     for key, (value, per_user, per_query) in expected.items():

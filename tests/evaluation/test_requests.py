@@ -242,7 +242,10 @@ def test_each_request_is_ranked_in_its_own_context():
 
 def test_segments_and_parts_keep_their_queries(impressions):
     X, y = impressions
-    model, specs = Bias().fit(X, y), ["ndcg(average=target)@3", "coverage@1", "rmse"]
+    model, specs = (
+        Bias().fit(X[["user_id", "item_id"]][::7], y[::7] / 2 + 0.1),
+        ["ndcg(average=target)@3", "coverage@1", "rmse"],
+    )
     keywords = {"metrics": specs, "candidates": "test"}
     whole = evaluate(model, X, y, **keywords)
     segments = whole.by({user: user % 2 for user in range(30)})
@@ -328,3 +331,37 @@ def test_signatures_show_the_protocol(function):
     assert parameters["query_col"].default is None
     assert parameters["cold_users"].default == "keep"
     assert ("given" in parameters) == (function is not evaluate_lists)
+
+
+def test_tables_may_call_their_requests_by_different_usual_names():
+    renamed = LISTS.rename(columns={"request_id": "impression_id"})
+    for result in (
+        mrr(candidates=renamed),
+        evaluate_lists(renamed, LOG, CLICKED, metrics="mrr"),
+    ):
+        assert result.scores["mrr"] == pytest.approx(BY_QUERY, abs=1e-6)
+
+
+def test_requests_that_cannot_be_matched_are_never_pooled():
+    with pytest.raises(ValueError, match="several values of 'request_id' for a user"):
+        evaluate_lists(LISTS[1:3], LOG.drop(columns="request_id"), metrics="mrr")
+    with pytest.raises(ValueError, match="no telling which column of candidates"):
+        mrr(candidates=LOG.to_numpy(), query_col="request_id")
+
+
+def test_gaps_or_more_columns_in_training_hide_no_split_request():
+    train = LOG[:3].assign(request_id=[None, 7, 8], search_id=0)
+    with pytest.raises(ValueError, match="2 of the 3 test queries have other rows"):
+        mrr(model=Popular().fit(train))
+
+
+def test_days_as_objects_make_queries():
+    days = pd.to_datetime(LOG["request_id"], unit="D")
+    for column in days.dt.date, days.astype("category"):
+        assert mrr(LOG.assign(day=column), query_col="day").counts["test_queries"] == 3
+
+
+def test_a_user_column_under_another_name_is_no_mistake():
+    model = Popular().fit(LOG.assign(household=LOG["user_id"], request_id=0))
+    X = LOG.rename(columns={"user_id": "household"})
+    assert mrr(X, model, user_col="household").users.tolist() == [1, 2]

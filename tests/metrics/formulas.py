@@ -13,6 +13,7 @@ GAINS = {
     "linear": lambda y: y,
     "binary": lambda y: 1,
     "exponential": lambda y: 2**y - 1,
+    "log": lambda y: math.log2(1 + y),
 }
 
 
@@ -99,11 +100,13 @@ RANKING = {
     "arhr": arhr,
     "r_score": r_score,
 }
+#: The ranking metrics whose values may exceed 1.
+UNBOUNDED = ["dcg", "arhr", "r_score"]
 OPTIONS = {
     "recall": [{"denominator": "min"}],
     "average_precision": [{"denominator": "min"}],
     **{
-        name: [{"gain": "binary"}, {"gain": "exponential"}]
+        name: [{"gain": "binary"}, {"gain": "exponential"}, {"gain": "log"}]
         for name in ("dcg", "ndcg", "arhr")
     },
     "r_score": [{"half_life": 1.5, "neutral": 2}, {"neutral": 1, "normalize": True}],

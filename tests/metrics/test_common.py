@@ -79,11 +79,16 @@ def test_every_formula_is_a_metric():
     assert set(BUILT_IN) == set().union(*FORMULAS.values())
 
 
-def test_directions_and_gains():
+def test_directions():
     lower = {name for name, metric in BUILT_IN.items() if not metric.greater_is_better}
     assert lower == {"rmse", "mse", "mae", "log_loss", "popularity", "gini"}
-    graded = {name for name in formulas.RANKING if BUILT_IN[name].graded}
-    assert graded == {"dcg", "ndcg", "arhr", "r_score"}
+
+
+@pytest.mark.parametrize("name", formulas.RANKING)
+def test_a_metric_declares_whether_it_reads_y(name):
+    case = next(case for case in RANKING_CASES if case.name == name and case.k != 1)
+    one, other = (per_user([[1, y, 0]], [[3, 2, 1]], case.key) for y in (1, 5))
+    assert BUILT_IN[name].graded == (one != other), "Pass graded= to ranking_metric."
 
 
 @pytest.mark.parametrize("name", [*formulas.RANKING, *FORMULAS["rows"]])
@@ -119,9 +124,9 @@ def test_ranking_metrics_keep_their_bounds(data):
     values, best = per_user(*data), per_user(data[0], data[0])
     for case in RANKING_CASES:
         own = np.nan_to_num(values[case.key])
-        summed = case.name in ("dcg", "arhr", "r_score")
+        summed = case.name in formulas.UNBOUNDED
         high = np.inf if summed and ("normalize", True) not in case.options else 1
-        assert 0 <= own.min() <= own.max() <= high, case.key
+        assert 0 <= own.min() <= own.max() <= high, f"Is {case.key} in UNBOUNDED?"
         assert (own <= np.nan_to_num(best[case.key]) + 1e-12).all(), case.key
 
 
@@ -137,6 +142,7 @@ def test_ranking_metrics_ignore_order_and_scale(data, seed):
         assert_array_equal(rescaled[key], values[key], key)
 
 
+@pytest.mark.filterwarnings("ignore:No list has")
 @given(matrices(), st.integers(0, 99))
 def test_ranking_metrics_ignore_names_and_row_order(data, seed):
     (y_true, y_score), rng = data, np.random.default_rng(seed)

@@ -1,0 +1,90 @@
+"""Warn of an evaluation whose values are right, but may not mean what was intended."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._data.interactions import STRAY_SHARE
+from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._protocol.queries import Queries
+from sklearn_receval._utils.errors import EvaluationWarning
+from sklearn_receval._utils.typing import Array
+
+
+def find_cautions(queries: Queries) -> list[str]:
+    """Look for signs that the split doesn't test what users will meet."""
+    test, training = queries.test, queries.training
+    if training is None or queries.is_training_score:
+        return []
+    cautions = []
+    if (times := training.times_with(test)) is not None and _is_past_block(*times):
+        cautions.append(
+            "The test rows are one block of time, and training rows come after it, so "
+            "the model has seen the future. scikit-learn's default KFold does this to a "
+            "log in time order. Split with TemporalSplit()."
+        )
+    could_repeat = queries.targets.sets.size and not queries.protocol.exclude_seen
+    if (
+        could_repeat
+        and training.repeat_share > STRAY_SHARE
+        and not queries.n_seen_targets.any()
+    ):
+        cautions.append(
+            f"{training.repeat_share:.0%} of the training rows repeat a (user, item) "
+            "pair, but no target does, so only new items are tested. A random split by "
+            "user keeps each pair on one side. Split by time to test repeats too, or "
+            "exclude seen items explicitly."
+        )
+    return cautions
+
+
+def _is_past_block(trained: Array, tested: Array) -> bool:
+    first, last = tested.min(), tested.max()
+    has_future = len(tested) > 1 and trained.max() > last
+    return bool(has_future and not ((trained > first) & (trained < last)).any())
+
+
+def short_lists_caution(k: int, longest: int) -> str:
+    """Say that ready lists are too short for a metric."""
+    return (
+        f"No list has the {k} items that the metrics look at; the longest has "
+        f"{longest}. The rest count as misses, so the model does better than these "
+        "values. Make longer lists, or lower the cutoff."
+    )
+
+
+def unreachable_advice(candidates: Any) -> str:
+    """Say what to do about targets that are not among this kind of candidates."""
+    if candidates not in ("items", "pairs"):
+        return "To rank items that training lacks, give the recommender catalog= with all items."
+    return (
+        "Check the ids in candidates=. What a retrieval stage missed must stay a miss; "
+        "only a table of negatives needs its targets beside them."
+    )
+
+
+def warn_about(result: Evaluation, source: str = "") -> None:
+    """Warn of a result's cautions, and if most users or targets are beyond any model."""
+    counts, per_user = result.counts, result.user_counts
+    problems = list(result.cautions)
+    n_users = np.count_nonzero(per_user["rows"])
+    # A user is unknown to the degree that their queries are.
+    unknown = per_user["queries_without_list"] / per_user["queries"]
+    unknown[per_user["cold_queries"] == per_user["queries"]] = 1
+    if 2 * unknown.sum() > n_users:
+        problems.append(
+            f"Of {n_users} test users, {counts['cold_users']} are cold (they have no "
+            f"history) and {counts['users_without_list']} have no list. If that is not "
+            "meant, check the ids, or split with cv=PerUserHoldout() or "
+            'cv=LeaveLastOut(), which keep users in training. cold_users="drop" leaves '
+            "cold users out."
+        )
+    if 2 * counts["unreachable_targets"] > counts["targets"]:
+        problems.append(
+            f"{counts['unreachable_targets']} of {counts['targets']} targets are not "
+            "among the candidates and count as misses. "
+            + unreachable_advice(result.protocol["candidates"])
+        )
+    for problem in problems:
+        warnings.warn(problem + source, EvaluationWarning, stacklevel=3)
