@@ -10,7 +10,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from joblib import effective_n_jobs, parallel_config
-from joblib.parallel import get_active_backend
+from joblib.parallel import SequentialBackend, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
@@ -37,20 +37,24 @@ class Workers:
     def __init__(
         self, n_jobs: int | None, *, thread_safe: bool = True, local: bool = False
     ) -> None:
-        backend, configured = get_active_backend(prefer="threads")
+        backend, _ = get_active_backend(prefer="threads")
+        # Asked apart, as joblib answers 1 wherever it follows a preference for threads.
+        _, configured = get_active_backend(prefer=None)
+        configured = 1 if isinstance(backend, SequentialBackend) else configured
         threaded = getattr(backend, "uses_threads", False)
         self.remote = not (local or threaded or _in_dask_worker())
         if self.remote:
             self.count = effective_n_jobs(n_jobs or configured or -1)
         elif not thread_safe:
             self.count = 1
-        elif n_jobs is None:
+        elif n_jobs is None and not (configured and (threaded or configured == 1)):
+            # The size of a cluster says nothing of the threads that fit here.
             self.count = min(
                 (lib.num_threads for lib in _blas().lib_controllers), default=1
             )
         else:
             with parallel_config(backend="threading"):
-                self.count = effective_n_jobs(n_jobs)
+                self.count = effective_n_jobs(n_jobs or configured)
 
     def map(
         self, function: Callable[[Task], Result], work: Sequence[Task]
@@ -68,7 +72,7 @@ class Workers:
                 yield from results
         else:
             # joblib's own threads poll every 10 ms, longer than a small job takes.
-            with _blas_on_one_thread(), ThreadPoolExecutor(self.count) as pool:
+            with blas_on_one_thread(), ThreadPoolExecutor(self.count) as pool:
                 try:
                     yield from pool.map(function, work)
                 finally:
@@ -96,7 +100,7 @@ _limits_lock = threading.Lock()
 
 
 @contextmanager
-def _blas_on_one_thread() -> Iterator[None]:
+def blas_on_one_thread() -> Iterator[None]:
     """Limit BLAS, globally: of overlapping calls, the last to end restores it."""
     with _limits_lock:
         _limits.append(_blas().limit(limits=1))
