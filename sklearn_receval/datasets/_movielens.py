@@ -3,12 +3,16 @@
 import hashlib
 import io
 import os
+import shutil
 import zipfile
+from http.client import HTTPException
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
+from urllib.request import urlopen
 
 import numpy as np
-from sklearn.datasets import fetch_file, get_data_home
+from sklearn.datasets import get_data_home
 from sklearn.utils import Bunch
 
 from sklearn_receval._utils.checks import check_choice
@@ -25,6 +29,7 @@ class _Archive(NamedTuple):
 
 
 _URL = "https://files.grouplens.org/datasets/movielens/"
+_TIMEOUT_SECONDS = 30
 _ARCHIVES = {
     "100k": _Archive(
         "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229",
@@ -110,21 +115,34 @@ def _ensure_archive(path: Path, sha256: str) -> None:
     url = _URL + path.name
     if not path.exists():
         try:
-            fetch_file(url, path.parent, path.name, sha256, n_retries=0)
-        except OSError as error:
+            _download(url, path, sha256)
+        except (OSError, HTTPException) as error:
             raise OSError(
-                f"Could not download {url} ({error}). Try again, or put a copy of "
+                f"Could not download {url} ({error!r}). Try again, or put a copy of "
                 f"{path.name} in {path.parent}."
             ) from error
-        return
-    # fetch_file would replace a file that differs, which may be the user's only copy.
-    with path.open("rb") as file:
-        found = hashlib.file_digest(file, "sha256").hexdigest()
-    if found != sha256:
+    # A file that differs is kept, as it may be the user's only copy.
+    elif (found := _sha256(path)) != sha256:
         raise OSError(
             f"{path} has the SHA-256 {found}, not {sha256}: it is damaged or another "
             f"release. Remove it to download {url} again."
         )
+
+
+def _download(url: str, path: Path, sha256: str) -> None:
+    """Save a whole, checked file or none. scikit-learn's fetch_file has no time-out."""
+    with TemporaryDirectory(dir=path.parent) as folder:
+        part = Path(folder) / path.name
+        with urlopen(url, timeout=_TIMEOUT_SECONDS) as reply, part.open("wb") as file:
+            shutil.copyfileobj(reply, file)
+        if (found := _sha256(part)) != sha256:
+            raise OSError(f"the reply has the SHA-256 {found}, not {sha256}")
+        part.replace(path)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _parse(text: bytes, archive: _Archive) -> tuple[Ints, Floats]:

@@ -69,11 +69,36 @@ def test_an_archive_placed_by_hand(publish, tmp_path):
     assert (X["item_id"].tolist(), y.tolist()) == ([2, 30], [4.5, 1])
 
 
-@pytest.mark.parametrize("cause", ["404", "SHA256"])
+@pytest.mark.parametrize("cause", ["404", "SHA-256"])
 def test_a_failed_download_leaves_nothing(publish, tmp_path, cause):
-    if cause == "SHA256":
+    if cause == "SHA-256":
         publish("100k").write_bytes(b"cut short")
     with pytest.raises(OSError, match=f"{cause}.*put a copy of ml-100k.zip in .*home"):
+        fetch_movielens("100k")
+    assert not list((tmp_path / "home").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (b"", "timed out"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nPK", "timed out"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nPK", "SHA-256"),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\nPK", "Incomplete"),
+        (b"garbled\r\n", "BadStatusLine"),
+    ],
+)
+def test_a_stalled_cut_or_garbled_reply(tmp_path, monkeypatch, reply, cause):
+    def answer(handler):
+        handler.wfile.write(reply)
+        if cause == "timed out":
+            handler.connection.settimeout(5)
+            handler.rfile.read()  # until the client gives up
+
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "do_GET", answer)
+    if cause == "timed out":
+        monkeypatch.setattr(_movielens, "_TIMEOUT_SECONDS", 0.1)
+    with pytest.raises(OSError, match=f"{cause}.*put a copy of ml-100k.zip"):
         fetch_movielens("100k")
     assert not list((tmp_path / "home").iterdir())
 
