@@ -47,10 +47,10 @@ class MatrixInteractions(Interactions):
 
 
 def read_matrix(matrix: Any, name: str) -> tuple[ItemSets, Array]:
-    """Return the non-zero cells of a matrix and their values; 1-D is one user."""
-    if not sparse.issparse(matrix):
-        matrix = as_array(matrix) if on_accelerator(matrix) else to_host(matrix)
-    matrix = check_matrix(matrix.reshape(1, -1) if matrix.ndim == 1 else matrix, name)
+    """Return the non-zero cells of a matrix and their values."""
+    matrix = as_matrix(matrix, name)
+    if not (sparse.issparse(matrix) or on_accelerator(matrix)):
+        matrix = to_host(matrix)
     sets, values = _stored(matrix) if sparse.issparse(matrix) else _non_zero(matrix)
     # Through reductions, which need no array as long as the values.
     if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
@@ -62,6 +62,27 @@ def read_matrix(matrix: Any, name: str) -> tuple[ItemSets, Array]:
     if values.all():
         return sets, values
     return sets.keep(values != 0), values[values != 0]
+
+
+def as_matrix(matrix: Any, name: str) -> Any:
+    """Return a checked matrix, SciPy's if it is sparse; 1-D is one user."""
+    matrix = _sparse_to_scipy(matrix)
+    matrix = matrix if sparse.issparse(matrix) else as_array(matrix)
+    return check_matrix(matrix.reshape(1, -1) if matrix.ndim == 1 else matrix, name)
+
+
+def _sparse_to_scipy(matrix: Any) -> Any:
+    """Convert a sparse tensor or dataframe, which may not fit in memory if dense."""
+    if hasattr(matrix, "dense_dim") and not matrix.dense_dim() and matrix.ndim:  # torch
+        cells = matrix.detach().to_sparse_coo().coalesce()
+        values, index = to_host(cells.values()), tuple(to_host(cells.indices()))
+        if values.dtype == np.float16:  # which SciPy lacks
+            values = values.astype(np.float32)
+        return sparse.coo_array((values, index), shape=tuple(cells.shape))
+    is_frame = hasattr(matrix, "columns") and hasattr(matrix, "sparse")  # pandas
+    if is_frame and all(getattr(t, "fill_value", 1) == 0 for t in matrix.dtypes):
+        return matrix.sparse.to_coo()
+    return matrix
 
 
 def check_matrix(matrix: Any, name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sklearn_receval._data.matrices import check_matrix
+from sklearn_receval._data.matrices import as_matrix, check_matrix
 from sklearn_receval._ranking.kernels.block import Block, NaNScoreError, Ranks
 from sklearn_receval._ranking.kernels.dense import (
     is_shallow,
@@ -115,10 +115,7 @@ class MatrixScores(Scores):
     """Scores that the user holds in one array, sparse matrix or tensor."""
 
     def __init__(self, matrix: Any, name: str) -> None:
-        matrix = matrix if sparse.issparse(matrix) else as_array(matrix)
-        matrix = check_matrix(
-            matrix.reshape(1, -1) if matrix.ndim == 1 else matrix, name
-        )
+        matrix = as_matrix(matrix, name)
         self.matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix
         self.shape = tuple(self.matrix.shape)
         self.n_items = self.shape[1]

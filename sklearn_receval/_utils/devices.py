@@ -1,4 +1,4 @@
-"""Arrays of other libraries (torch, CuPy), which may live on a GPU."""
+"""Arrays of other libraries (torch, CuPy, JAX), which may live on a GPU."""
 
 from importlib.util import find_spec
 from typing import Any
@@ -10,16 +10,19 @@ from sklearn_receval._utils.extras import import_extra
 from sklearn_receval._utils.typing import Array
 
 
-def is_foreign(array: Any) -> bool:
-    """Tell whether `array` is a tensor of a library other than NumPy."""
-    return not isinstance(array, np.ndarray) and all(
-        hasattr(array, name) for name in ("device", "__dlpack__")
+def _is_tensor(array: Any) -> bool:
+    """Tell whether `array` is of torch or CuPy.
+
+    Ranking writes to its arrays, which JAX and others forbid, so NumPy ranks those.
+    """
+    return hasattr(array, "__dlpack__") and (
+        hasattr(array, "detach") or hasattr(array, "get")
     )
 
 
 def on_accelerator(array: Any) -> bool:
-    """Tell whether `array` lives outside main memory."""
-    return is_foreign(array) and "cpu" not in str(array.device).lower()
+    """Tell whether `array` is ranked outside main memory."""
+    return _is_tensor(array) and "cpu" not in str(array.device).lower()
 
 
 def namespace(array: Any) -> Any:
@@ -33,7 +36,7 @@ def as_array(values: Any) -> Any:
     """Return `values` as a dense array, leaving a tensor on its device."""
     if hasattr(values, "detach"):  # torch
         values = values.detach().to_dense()
-    if is_foreign(values):
+    if _is_tensor(values):
         # Without the extra, NumPy can still rank what lies in main memory.
         stays = on_accelerator(values) or find_spec("array_api_compat")
         if stays:
@@ -56,12 +59,13 @@ def to_host(values: Any) -> Array:
             "them with its filled method: -inf for a score, 0 for no interaction."
         )
     try:
-        return np.asarray(values)
+        array = np.asarray(values)
     except ValueError as error:
         raise ValueError(
             f"The rows of {values!r:.80} differ in length; give each the same number "
             "of values."
         ) from error
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
 def send(values: Array, like: Any) -> Any:

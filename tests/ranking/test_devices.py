@@ -1,8 +1,10 @@
 """Scores are ranked where they live: CPU torch always, a GPU where there is one."""
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -11,6 +13,7 @@ from sklearn_receval import (
     RecommenderAdapter,
     batched,
     evaluate,
+    evaluate_factors,
     evaluate_scores,
     from_sparse,
     metrics,
@@ -30,11 +33,16 @@ def on_cupy(dtype):
     return lambda values: pytest.importorskip("cupy").asarray(values, dtype=dtype)
 
 
+def on_jax(dtype):
+    return lambda values: pytest.importorskip("jax.numpy").asarray(values, dtype=dtype)
+
+
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DTYPES = ["float32", "float16", "bfloat16", "int32"]
 every_device = pytest.mark.parametrize(
     "send",
     [pytest.param(on_torch("cpu", d), id=f"cpu-{d}") for d in DTYPES]
+    + [pytest.param(on_jax(d), id=f"jax-{d}") for d in DTYPES]
     + [
         pytest.param(on_torch("cuda", d), id=f"cuda-{d}", marks=needs_gpu)
         for d in DTYPES
@@ -88,10 +96,11 @@ def test_metric_functions(send, data):
 @every_device
 def test_nan_is_named(send, data):
     scores, _, test = data
-    sent = send(scores)
-    if "int" in str(sent.dtype):
+    if "int" in str(send(scores).dtype):
         pytest.skip("integers have no NaN")
-    sent[7, 1234] = float("nan")
+    scores = scores.copy()
+    scores[7, 1234] = np.nan
+    sent = send(scores)
     for spec in ("ndcg@10", "auc"):
         with pytest.raises(ValueError, match="user 7 and item 1234 is NaN"):
             evaluate_scores(test, sent, metrics=spec)
@@ -148,3 +157,55 @@ def test_main_memory_needs_no_extra(data, monkeypatch):
     monkeypatch.setitem(sys.modules, "array_api_compat", None)
     tensor = torch.tensor(scores, requires_grad=True).bfloat16()
     assert metrics.ndcg(test, tensor, k=10) == metrics.ndcg(test, scores, k=10)
+
+
+@pytest.mark.filterwarnings("ignore:Sparse .* tensor support is in beta")
+@pytest.mark.parametrize("layout", ["sparse_coo", "sparse_csr", "sparse_csc"])
+@pytest.mark.parametrize("dtype", [*DTYPES, "bool"])
+def test_sparse_tensors_stay_sparse(data, layout, dtype, monkeypatch):
+    def send(values):
+        return on_torch("cpu", dtype)(values).to_sparse(layout=getattr(torch, layout))
+
+    scores, train, test = data
+    scores = (scores > 20) * 1.0 if dtype == "bool" else scores
+    expected = evaluate_scores(test, scores, train=train, metrics=SPECS)
+    monkeypatch.setattr(torch.Tensor, "to_dense", _only_if_dense(torch.Tensor.to_dense))
+    found = evaluate_scores(send(test), send(scores), train=send(train), metrics=SPECS)
+    assert_same(found, expected)
+    assert metrics.ndcg(send(test), send(scores)) == metrics.ndcg(test, scores)
+    assert np.array_equal(from_sparse(send(test))[0], np.argwhere(test))
+    model = SimpleNamespace(predict=lambda _: send(scores))
+    values = batched.evaluate(model, [(send(train), send(test))], ["mrr"])
+    np.testing.assert_array_equal(values["mrr"], expected.per_user["mrr"])
+
+
+def _only_if_dense(to_dense):
+    def checked(tensor):
+        assert tensor.layout == torch.strided
+        return to_dense(tensor)
+
+    return checked
+
+
+def test_a_sparse_tensor_too_large_to_be_dense():
+    n = 10**6
+    cells, ones = [[5, 5, 9], [n - 1, n - 1, 0]], [1.0, 1.0, 1.0]
+    with torch.sparse.check_sparse_tensor_invariants():
+        y_true = torch.sparse_coo_tensor(cells, ones, (n, n))
+    X, y = from_sparse(y_true)
+    assert (X.tolist(), y.tolist()) == ([[5, n - 1], [9, 0]], [2, 1])
+    users, items = np.ones((n, 1)), np.arange(n)[:, None]
+    result = evaluate_factors(y_true, users, items, metrics="hit@1")
+    assert result.scores == {"hit@1": 0.5}
+
+
+def test_one_users_sparse_tensor():
+    y_true = torch.tensor([0, 1, 0]).to_sparse()
+    assert metrics.mrr(y_true, torch.tensor([3, 2, 0]).to_sparse()) == 0.5
+
+
+def test_a_sparse_dataframe_stays_sparse(data, monkeypatch):
+    scores, _, test = data
+    y_true = pd.DataFrame(test).astype(pd.SparseDtype(float, 0))
+    monkeypatch.delattr(pd.core.generic.NDFrame, "__array__")
+    assert metrics.ndcg(y_true, scores) == metrics.ndcg(test, scores)
