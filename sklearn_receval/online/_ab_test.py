@@ -24,10 +24,16 @@ from sklearn_receval.online._inputs import read_floats, read_labels, read_units
 
 
 class _Mean(NamedTuple):
-    """An arm's mean per row, and each of its units' influence on it."""
+    """An arm's mean per row, and each of its units' influence on it.
+
+    CUPED adds a term to all arms alike, whose noise leaves differences alone but not
+    lifts. The last two fields are its variance, and its covariance with the rest.
+    """
 
     value: float
     influence: Floats
+    shared_variance: float = 0.0
+    shared_covariance: float = 0.0
 
     @property
     def variance(self) -> float:
@@ -89,10 +95,10 @@ def ab_test(
     sizes = {arm: len(own) for arm, own in members.items()}
     sample_ratio_p_value = _test_shares(sizes, expected_shares)
 
-    means, shared_variance = _means(values, units.codes, members), 0.0
+    means = _means(values, units.codes, members)
     if covariate is not None:
         before = read_floats(covariate, "covariate", len(values))
-        means, shared_variance = _cuped(means, before, units.codes, members)
+        means = _cuped(means, before, units.codes, members)
 
     control, *treatments = members
     rounding = 1e-12 * np.abs(values).max()
@@ -103,10 +109,7 @@ def ab_test(
                 ", so there is no noise to test against. Collect more data, and check "
                 "that no covariate is the outcome itself."
             )
-    effects = [
-        _effect(means[arm], means[control], shared_variance, confidence)
-        for arm in treatments
-    ]
+    effects = [_effect(means[arm], means[control], confidence) for arm in treatments]
     adjusted = holm([effect.p_value for effect in effects]).tolist()
     return ABTestResult(
         control=control,
@@ -180,12 +183,8 @@ def _means(values: Floats, units: Ints, members: dict[Any, Ints]) -> dict[Any, _
 
 def _cuped(
     means: dict[Any, _Mean], covariate: Floats, units: Ints, members: dict[Any, Ints]
-) -> tuple[dict[Any, _Mean], float]:
-    """Move each mean to the covariate's overall mean, along one common slope.
-
-    That overall mean is noisy too. The variance that it adds to every arm alike, which
-    leaves differences alone but not lifts, is returned as well.
-    """
+) -> dict[Any, _Mean]:
+    """Move each mean to the covariate's overall mean, along one common slope."""
     centred = covariate - covariate.mean()
     offsets = _means(centred, units, members)
     x = np.concatenate([mean.influence for mean in offsets.values()])
@@ -196,19 +195,23 @@ def _cuped(
             "nothing. Leave it out, or give each unit's own value from before the test."
         )
     slope = float(x @ y / (x @ x))
-    adjusted = {
-        arm: _Mean(
-            mean.value - slope * offsets[arm].value,
-            mean.influence - slope * offsets[arm].influence,
-        )
-        for arm, mean in means.items()
+    rows = np.bincount(units)
+    # Each arm enters the overall mean by its share of the rows.
+    shared = {
+        arm: slope * offsets[arm].influence * rows[own].sum() / len(units)
+        for arm, own in members.items()
     }
-    return adjusted, (slope * standard_error(x)) ** 2
+    variance = sum(standard_error(part) ** 2 for part in shared.values())
+    adjusted = {}
+    for arm, mean in means.items():
+        value = mean.value - slope * offsets[arm].value
+        rest = mean.influence - slope * offsets[arm].influence
+        covariance = float(np.cov(rest, shared[arm])[0, 1]) / len(rest)
+        adjusted[arm] = _Mean(value, rest, variance, covariance)
+    return adjusted
 
 
-def _effect(
-    treated: _Mean, control: _Mean, shared_variance: float, confidence: float
-) -> Effect:
+def _effect(treated: _Mean, control: _Mean, confidence: float) -> Effect:
     difference = treated.value - control.value
     error = math.sqrt(treated.variance + control.variance)
     # Welch-Satterthwaite. SciPy's ttest_ind warns if one arm is constant.
@@ -221,8 +224,14 @@ def _effect(
     # Fieller's interval: every lift L for which difference - L * base passes for 0.
     # Unlike a symmetric one, it excludes 0 exactly when the difference's does.
     base = abs(control.value)
-    a = base**2 - t**2 * (control.variance + shared_variance)
-    b = difference * base + t**2 * math.copysign(control.variance, control.value)
+    variance = (
+        control.variance + control.shared_variance + 2 * control.shared_covariance
+    )
+    covariance = (
+        treated.shared_covariance - control.shared_covariance - control.variance
+    )
+    a = base**2 - t**2 * variance
+    b = difference * base - t**2 * covariance * math.copysign(1, control.value)
     c = difference**2 - (t * error) ** 2
     low, high = -math.inf, math.inf
     if a > 0:

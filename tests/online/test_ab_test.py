@@ -107,6 +107,21 @@ def test_a_large_lifts_interval_covers_under_a_strong_covariate():
     assert_rate(covered, 0.95)
 
 
+@pytest.mark.parametrize("slopes", [(1, 1.5), (1, 0.2), (0.2, 2), (2, 0.5)])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_lifts_interval_covers_when_the_arms_slopes_differ(slopes, sign):
+    rng = np.random.default_rng(0)
+    arm, covered, reaches = np.repeat([0, 1], [300, 200]), [], []
+    for before in rng.normal(0, 5, (1500, 500)):
+        after = 10 + 5 * arm + np.take(slopes, arm) * before + rng.normal(size=500)
+        value, low, high = ab_test(sign * after, arm, control=0, covariate=before).lift
+        covered.append(low < sign * 0.5 < high)
+        reaches.append(((high - low) / 2, value))
+    assert_rate(covered, 0.95)
+    reach, value = np.transpose(reaches)
+    assert reach.mean() == pytest.approx(1.96 * value.std(), rel=0.05)
+
+
 def test_several_treatments_get_holms_correction():
     outcomes = np.random.default_rng(0).normal([[0], [0.3], [0.8]], size=(3, 80))
     result = ab_test(outcomes.ravel(), np.repeat(list("cab"), 80), control="c")
