@@ -20,7 +20,12 @@ from sklearn_receval._utils.statistics import (
 )
 from sklearn_receval._utils.typing import Floats, Ints
 from sklearn_receval.online._ab_result import ABTestResult, Effect
-from sklearn_receval.online._inputs import read_floats, read_labels, read_units
+from sklearn_receval.online._inputs import (
+    check_same_order,
+    read_floats,
+    read_labels,
+    read_units,
+)
 
 
 class _Mean(NamedTuple):
@@ -88,6 +93,7 @@ def ab_test(
       lift +40.0%, 95% interval +10.3% to +79.8%
     """
     confidence = check_confidence(confidence)
+    check_same_order(outcome=outcome, variant=variant, unit=unit, covariate=covariate)
     values = read_floats(outcome, "outcome")
     arms = read_labels(variant, "variant", len(values))
     units = read_units(unit, len(values))

@@ -1,5 +1,6 @@
 """The columns of a log, read and checked."""
 
+from itertools import combinations
 from numbers import Real
 from typing import Any
 
@@ -12,7 +13,14 @@ from sklearn_receval._data.columns import (
     to_numpy,
 )
 from sklearn_receval._data.ids import Coded, code_ids, factorize
+from sklearn_receval._data.labels import check_labels
 from sklearn_receval._utils.typing import Floats
+
+
+def check_same_order(**columns: Any) -> None:
+    """Raise if any two columns of one log have the same labels in different orders."""
+    for first, second in combinations(columns, 2):
+        check_labels(columns[first], columns[second], second, first)
 
 
 def read_floats(values: Any, name: str, n_rows: int | None = None) -> Floats:

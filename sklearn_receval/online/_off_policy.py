@@ -7,9 +7,9 @@ import numpy as np
 
 from sklearn_receval._data.columns import refuse_rows
 from sklearn_receval._utils.checks import check_choice, check_confidence, check_real
-from sklearn_receval._utils.statistics import linearize_ratio, t_interval
-from sklearn_receval._utils.typing import Floats
-from sklearn_receval.online._inputs import read_floats, read_units
+from sklearn_receval._utils.statistics import linearize_ratio, t_interval, t_p_value
+from sklearn_receval._utils.typing import Floats, Ints
+from sklearn_receval.online._inputs import check_same_order, read_floats, read_units
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,9 @@ def policy_value(
 ) -> PolicyValue:
     """Estimate the mean reward that a target policy would have earned on a log.
 
-    Each event weighs ``w = target_propensity / logged_propensity``. The logging policy
-    must have given a chance to every action that the target policy takes.
+    Each event weighs ``w = target_propensity / logged_propensity``. Weights that
+    plainly don't average 1 are an error, except for "dr": a propensity is wrong, or
+    the log lacks actions that the target policy takes.
 
     Parameters
     ----------
@@ -100,10 +101,19 @@ def policy_value(
             raise ValueError(f"method='dr' needs {name}, from a model of the reward.")
         if method != "dr" and estimate is not None:
             raise ValueError(f"method={method!r} doesn't use {name}; set method='dr'.")
+    check_same_order(
+        rewards=rewards,
+        logged_propensity=logged_propensity,
+        target_propensity=target_propensity,
+        unit=unit,
+        **estimates,
+    )
     rewards = read_floats(rewards, "rewards")
     n_events = len(rewards)
     units = read_units(unit, n_events).codes
     weights = _weights(logged_propensity, target_propensity, n_events)
+    if method != "dr":  # whose model speaks for the actions that were never logged
+        _check_mean_weight(weights, units)
     limit = np.inf if clip is None else check_real("clip", clip, low=1)
     n_clipped = int((weights > limit).sum())
     weights = weights.clip(max=limit)
@@ -120,6 +130,19 @@ def policy_value(
     _, low, high = t_interval(value, influence, confidence)
     shares = weights / weights.sum()
     return PolicyValue(value, (low, high), float(1 / (shares @ shares)), n_clipped)
+
+
+def _check_mean_weight(weights: Floats, units: Ints) -> None:
+    """Refuse gross departures only from 1, the mean of weights that suit the log."""
+    mean, influence = linearize_ratio(np.bincount(units, weights), np.bincount(units))
+    is_far = len(influence) >= 100 and not 0.8 <= mean <= 1.25
+    if is_far and t_p_value(mean - 1, influence) < 1e-6:
+        raise ValueError(
+            f"target_propensity / logged_propensity averages {mean:.3g}, not about 1: "
+            "the log lacks actions that the target policy takes, or the propensities "
+            "are wrong. Give each policy's probability of the logged action, for all "
+            "events, and limit the target policy to actions that were logged."
+        )
 
 
 def _weights(logged_propensity: Any, target_propensity: Any, n_events: int) -> Floats:

@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn_receval._data.columns import refuse_rows
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Ints
-from sklearn_receval.online._inputs import read_floats
+from sklearn_receval.online._inputs import check_same_order, read_floats
 from sklearn_receval.online._policies import check_arm, fresh_copy
 
 #: How unlikely a log must be under uniform draws to be refused.
@@ -84,6 +84,7 @@ def replay(policy: Any, actions: Any, rewards: Any) -> ReplayResult:
     Mean reward 0.3... on the ... events kept of 10,000
     """
     policy = fresh_copy(policy)
+    check_same_order(actions=actions, rewards=rewards)
     rewards = read_floats(rewards, "rewards")
     logged = read_floats(actions, "actions", len(rewards))
     n_arms = getattr(policy, "n_arms", None)

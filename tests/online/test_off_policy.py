@@ -72,6 +72,16 @@ def test_open_bandit_estimates(data_path):
         assert round(found.value, 5) == expected
 
 
+@pytest.mark.parametrize("method", ["ips", "snips"])
+def test_a_log_that_lacks_the_targets_actions(method):
+    # The target plays four arms evenly, but only two were ever logged.
+    clicks = np.arange(1000) % 2
+    with pytest.raises(ValueError, match=r"averages 0\.5, not about 1"):
+        policy_value(clicks, 1 / 2, 1 / 4, method=method)
+    # Three events of an action that is due once in 1,000 are chance.
+    assert policy_value(clicks, 0.001, np.arange(1000) < 3, method=method).value > 0
+
+
 def test_one_event_bounds_nothing():
     assert policy_value([1], 0.5, 1).interval == (-np.inf, np.inf)
 
