@@ -26,6 +26,23 @@ from sklearn_receval._utils.typing import Array
 _PER_SECOND = {None: 1, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EPOCH = datetime(1970, 1, 1)
 _YEAR_10000 = 253_402_300_800
+_DAY = 86400
+
+# The ways in which dates get packed into integers, and the range of each field.
+_PACKINGS = [
+    *(f"YYYY MM {rest}" for rest in ("", "DD", "DD hh", "DD hh mm", "DD hh mm ss")),
+    *("YYYY WW", "YY MM DD", "DD MM YYYY", "MM DD YYYY"),
+]
+_FIELDS = {
+    "YYYY": (1900, 2099),
+    "YY": (10, 99),  # 101 is a small number, not a day in 2000
+    "MM": (1, 12),
+    "WW": (1, 53),
+    "DD": (1, 31),
+    "hh": (0, 23),
+    "mm": (0, 59),
+    "ss": (0, 59),
+}
 
 # Python takes any character between date and time, so it would read some Unix times
 # as dates. This is matched against text whose digits have all been set to 0.
@@ -63,17 +80,36 @@ class Times:
 
     def span(self, seconds: Fraction) -> Fraction:
         """Return a duration on the scale of `values`; numbers are Unix seconds."""
-        if self.unit is None and self._largest > _YEAR_10000:
+        if self.unit is None and (doubt := self._why_not_seconds(seconds)):
             raise ValueError(
-                f"{self.name} holds numbers up to {self._largest}, too large for the "
-                "Unix seconds that durations and dates need. Convert it to seconds or "
-                "to datetimes."
+                f"{self.name} holds numbers up to {self._largest}, {doubt} the Unix "
+                "seconds that durations and dates need. Convert it to datetimes or to "
+                "seconds."
             )
         return seconds * _PER_SECOND[self.unit]
+
+    def _why_not_seconds(self, seconds: Fraction) -> str:
+        if self.packing:
+            return f"which look like dates written as {self.packing}, not like"
+        if self._largest > _YEAR_10000:
+            return "too large for"
+        # As seconds they lie within one day, and as days they outlast the duration.
+        if self._largest < _DAY <= seconds <= self._largest * _DAY:
+            return "which look like day numbers or years, not like"
+        return ""
 
     @cached_property
     def _largest(self) -> int:
         return int(self.values.max())
+
+    @cached_property
+    def packing(self) -> str:
+        """The form, such as YYYYMMDD, in which all values are dates, if any."""
+        for packing in _PACKINGS:
+            # A few rows rule out nearly all that is no date.
+            if all(_is_packed(v, packing) for v in (self.values[:64], self.values)):
+                return packing.replace(" ", "")
+        return ""
 
     def place(self, moment: "Times") -> Fraction:
         """Return one time on the scale of `values`, in this zone if it has none."""
@@ -98,7 +134,7 @@ class Times:
     def _offset_at(self, clock: int, name: str) -> int:
         """Return the seconds by which local clocks that show `clock` lead UTC."""
         zones = list(map(_as_zone, self.zones))
-        nearby = {_offset(z, clock + step) for z in zones for step in (-86400, 86400)}
+        nearby = {_offset(z, clock + step) for z in zones for step in (-_DAY, _DAY)}
         fitting = {o for o in nearby for z in zones if _offset(z, clock - o) == o}
         if len(fitting) != 1:
             raise ValueError(
@@ -112,7 +148,14 @@ class Times:
 def read_times(table: Table) -> Times:
     """Read the time column of a table."""
     name = table.require("time")
-    return _read(table.column(name), table.describe(name))
+    times = _read(table.column(name), table.describe(name))
+    if times.unit is None and times.packing.endswith("YYYY"):
+        raise ValueError(
+            f"{times.name} holds numbers such as {times.values[0]}, which look like "
+            f"dates written as {times.packing} and don't sort by time. Convert it to "
+            "datetimes."
+        )
+    return times
 
 
 def read_moment(moment: Any, name: str) -> Times:
@@ -161,6 +204,21 @@ def _read_numbers(values: Array, name: str) -> Times:
     if int(numbers.min()) < -(2**63) or int(numbers.max()) >= 2**63:
         raise ValueError(f"{name} holds integers beyond int64. Use a coarser unit.")
     return Times(numbers.astype(np.int64), name)
+
+
+def _is_packed(values: Array, packing: str) -> bool:
+    """Tell whether the digits of every value make a date in one of `_PACKINGS`."""
+    first, *others = packing.split()
+    for field in reversed(others):
+        values, part = np.divmod(values, 10 ** len(field))
+        if not _fits(part, field):
+            return False
+    return _fits(values, first)
+
+
+def _fits(values: Array, field: str) -> bool:
+    low, high = _FIELDS[field]
+    return bool(((low <= values) & (values <= high)).all())
 
 
 def _read_datetime64(values: Array, name: str, zones: tuple[Any, ...]) -> Times:

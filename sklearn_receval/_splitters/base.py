@@ -11,6 +11,8 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import check_random_state
 
+from sklearn_receval._data.columns import as_column, to_numpy
+from sklearn_receval._data.labels import check_labels
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._utils.errors import Parameter, ParameterError
 from sklearn_receval._utils.typing import Bools, Ints
@@ -21,7 +23,7 @@ Fold: TypeAlias = tuple[Ints, Ints]
 class Splitter(BaseCrossValidator):  # type: ignore[misc]
     """A splitter that reads the table once and then builds any fold on demand."""
 
-    n_splits: int
+    n_splits: Any
 
     @abstractmethod
     def _plan(self, table: Table) -> Callable[[int], Fold]:
@@ -45,12 +47,15 @@ class Splitter(BaseCrossValidator):  # type: ignore[misc]
                 f"a Generator, got {seed!r}.",
             )
 
-    def _prepare(self, X: Any) -> Callable[[int], Fold]:
+    def _prepare(self, X: Any, y: Any, groups: Any = None) -> Callable[[int], Fold]:
         self._check()
         keys: dict[str, Any] = {
             name: getattr(self, name, None) for name in COLUMN_KEYWORDS
         }
-        return self._plan(Table(X, **keys).check_not_empty())
+        table = read_table(X, y, keys)
+        if groups is not None:
+            _check_groups(table, groups)
+        return self._plan(table)
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
         """Generate the training and test rows of each fold.
@@ -59,15 +64,16 @@ class Splitter(BaseCrossValidator):  # type: ignore[misc]
         ----------
         X : dataframe or array of shape (n_rows, n_columns)
             One row per interaction.
-        y, groups : object, default=None
-            Ignored: users, items and times are read from `X`.
+        y, groups : array-like of shape (n_rows,), default=None
+            Only checked, as users, items and times are read from `X`: `groups` must
+            be its user column.
 
         Yields
         ------
         train, test : ndarray
             Sorted row positions. They may be read-only.
         """
-        fold = self._prepare(X)
+        fold = self._prepare(X, y, groups)
         return (fold(number) for number in range(self.get_n_splits()))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
@@ -81,6 +87,26 @@ class Splitter(BaseCrossValidator):  # type: ignore[misc]
             if (value := repr(getattr(self, name, None))) != repr(parameter.default)
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def read_table(X: Any, y: Any, keys: dict[str, Any]) -> Table:
+    """Read a table to split, checking also the arguments that a split doesn't use."""
+    table = Table(X, **keys).check_not_empty()
+    for name, key in keys.items():
+        if key is not None:
+            table.resolve(key, name)
+    check_labels(X, y, "y")
+    return table
+
+
+def _check_groups(table: Table, groups: Any) -> None:
+    user = table.find("user")
+    given = to_numpy(as_column(groups, "groups"))
+    if user is None or not np.array_equal(given, to_numpy(table.column(user))):
+        raise ValueError(
+            "groups is not the user column of X, and this splitter reads only X. Leave "
+            "groups out or, to keep each group on one side, use GroupKFold."
+        )
 
 
 def list_folds(cv: Any, X: Any, y: Any) -> list[Fold]:
@@ -101,7 +127,7 @@ def list_folds(cv: Any, X: Any, y: Any) -> list[Fold]:
 def last_fold(cv: Any, X: Any, y: Any = None) -> Fold:
     """Return the last fold of any splitter, building no other if it is one of ours."""
     if getattr(type(cv), "split", None) is Splitter.split:
-        fold: Fold = cv._prepare(X)(cv.get_n_splits() - 1)
+        fold: Fold = cv._prepare(X, y)(cv.get_n_splits() - 1)
         return fold
     if isinstance(cv, type) or not hasattr(cv, "get_n_splits"):
         raise TypeError(f"cv must be a splitter such as LeaveLastOut(), got {cv!r}.")

@@ -9,8 +9,7 @@ from sklearn_receval._data.columns import (
     check_complete,
     check_length,
 )
-from sklearn_receval._data.table import Table
-from sklearn_receval._splitters.base import last_fold
+from sklearn_receval._splitters.base import last_fold, read_table
 from sklearn_receval._splitters.per_user import PerUserHoldout
 from sklearn_receval._utils.estimators import with_settings
 from sklearn_receval._utils.typing import ColumnKey, Ints
@@ -40,7 +39,7 @@ def holdout_split(
     random_state : int, RandomState, Generator or None, default=None
         The seed, for a splitter that takes one and has none.
     user_col, item_col, time_col : str or int, default=None
-        The columns' names or positions, likewise.
+        The columns' names or positions, likewise. `time_col` needs a `cv`.
 
     Returns
     -------
@@ -59,13 +58,18 @@ def holdout_split(
     >>> X_test, y_test
     ([['u1', 'tea', 9]], [4])
     """
-    table = Table(X)
+    columns = {"user_col": user_col, "item_col": item_col, "time_col": time_col}
+    table = read_table(X, y, columns)
     if y is not None:
         column = as_column(y, "y")
         check_length(column, "y", len(table))
         check_complete(column, "y")
+    if cv is None and time_col is not None:
+        raise ValueError(
+            f"time_col={time_col!r} has no effect on the default split, which is "
+            "random. Add cv=TemporalSplit(1) or cv=LeaveLastOut(), or leave it out."
+        )
     cv = PerUserHoldout(n_splits=1) if cv is None else cv
-    columns = {"user_col": user_col, "item_col": item_col, "time_col": time_col}
     settings = {"random_state": random_state, **columns}
     for name, value in settings.items():
         if value is not None and getattr(cv, name, None) not in (None, value):

@@ -61,6 +61,15 @@ class _Timeline:
         row = max(self.count(cut) - steps * size.of(self.n_rows), 0)
         return _Cut(Fraction(self.sorted.item(row)), "left")
 
+    def forward(self, cut: _Cut, size: Rows | Duration) -> _Cut:
+        """Move a cut on in time; rows of one time go to its later side."""
+        if isinstance(size, Duration):
+            return _Cut(cut.time + self.times.span(size.seconds), cut.side)
+        row = self.count(cut) + size.of(self.n_rows)
+        if row >= self.n_rows:
+            return self.end
+        return _Cut(Fraction(self.sorted.item(row)), "left")
+
     def rows(self, start: int, stop: int) -> Ints:
         """Return the table's rows between two counts."""
         if self.in_order:
@@ -76,7 +85,10 @@ class _Timeline:
 
     def __str__(self) -> str:
         first, last = self.times.to_axis(self.sorted[[0, -1]])
-        return f"The table has {self.n_rows} rows, from {first} to {last}"
+        text = f"The table has {self.n_rows} rows, from {first} to {last}"
+        if self.times.unit is None:
+            text += " (Unix seconds beside a duration or a date; convert other numbers)"
+        return text
 
 
 class _Baskets:
@@ -134,18 +146,18 @@ class TemporalSplit(Splitter):
 
     Parameters
     ----------
-    n_splits : int, default=3
-        The number of windows.
-    test_size : float, int, str or timedelta, default=0.1
-        The size of each window.
+    n_splits : int, default=None
+        The number of windows; by default 3, or one for each cutoff.
+    test_size : float, int, str or timedelta, default=None
+        The size of each window; by default 0.1, or from one cutoff to the next.
     gap : float, int, str or timedelta, default=0
         How much to leave out at the end of training.
     max_train_size : float, int, str or timedelta, default=None
         How far back training reaches from its end; by default to the first row.
     cutoffs : list of times, default=None
-        The windows' starts, in place of `n_splits` and `test_size`. Each window is
-        [start, next start), and the last runs to the end. A cutoff without a time
-        zone is read in the zone of the time column.
+        The windows' starts. Each window is [start, start + `test_size`) or, without
+        a size, [start, next start), and none runs past the data. A cutoff without a
+        time zone is read in the zone of the time column.
     basket_col : str or int, default=None
         A column that groups a user's rows into baskets, which stay whole. A basket
         is tested in the window of its first row, and trains only if all its rows
@@ -169,9 +181,9 @@ class TemporalSplit(Splitter):
 
     def __init__(
         self,
-        n_splits: int = 3,
+        n_splits: int | None = None,
         *,
-        test_size: Any = 0.1,
+        test_size: Any = None,
         gap: Any = 0,
         max_train_size: Any = None,
         cutoffs: Any = None,
@@ -191,14 +203,23 @@ class TemporalSplit(Splitter):
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of folds; the arguments are ignored."""
-        return int(self.n_splits) if self.cutoffs is None else len(self._cutoffs())
+        if self.n_splits is not None:
+            return check_int("n_splits", self.n_splits, low=1)
+        return 3 if self.cutoffs is None else len(self._cutoffs())
 
     def _check(self) -> None:
         super()._check()
-        n_splits = check_int("n_splits", self.n_splits, low=1)
-        size = self._sizes()[0]
+        n_splits, size = self.get_n_splits(), self._sizes()[0]
         if self.cutoffs is not None:
             moments = self._cutoffs()
+            if n_splits != len(moments):
+                raise ParameterError(
+                    Parameter("n_splits", n_splits),
+                    " conflicts with ",
+                    Parameter("cutoffs"),
+                    f", which start one window each, {len(moments)} in all. Leave it "
+                    "out.",
+                )
             # Other mixes can be ordered only once the column's zone is known.
             if len({(m.unit is None, not m.zones) for m in moments}) == 1:
                 self._place_cutoffs(moments[0])
@@ -206,14 +227,14 @@ class TemporalSplit(Splitter):
             raise ParameterError(
                 Parameter("n_splits", n_splits),
                 " windows of ",
-                Parameter("test_size", self.test_size),
+                Parameter("test_size", float(size.amount)),
                 " take all rows and leave none to train on. Lower one of the two.",
             )
 
     def _sizes(self) -> tuple[Rows | Duration, Rows | Duration, Rows | Duration | None]:
         most = self.max_train_size
         return (
-            read_size("test_size", self.test_size),
+            read_size("test_size", 0.1 if self.test_size is None else self.test_size),
             read_size("gap", self.gap, low=0),
             None if most is None else read_size("max_train_size", most),
         )
@@ -251,9 +272,14 @@ class TemporalSplit(Splitter):
                 return cutoffs[number]
             return line.back(line.end, test_size, n_splits - number)
 
+        def stop(number: int) -> _Cut:
+            if cutoffs and self.test_size is not None:
+                return line.forward(cutoffs[number], test_size)
+            return start(number + 1)
+
         spans = []
         for number in range(n_splits):
-            test = line.count(start(number)), line.count(start(number + 1))
+            test = line.count(start(number)), line.count(stop(number))
             cut = line.back(start(number), gap)
             first = line.count(line.back(cut, max_train_size)) if max_train_size else 0
             train = first, line.count(cut)
@@ -290,5 +316,7 @@ class TemporalSplit(Splitter):
                 "has nothing to test: no row is in its window, and equal times are "
                 "never parted. "
             )
+            if given and self.test_size is not None:
+                return [problem, "Change ", size, " or ", Parameter("test_size"), "."]
             return [problem, "Change the " if given else "Raise ", size, "."]
         return []

@@ -54,7 +54,7 @@ def make(request):
 @pytest.mark.parametrize("step", [1, -1])
 def test_folds_are_sorted_disjoint_positions(make, step):
     cv = make()
-    found = list(cv.split(X[::step], Y, groups=X[:, 0]))
+    found = list(cv.split(X[::step], Y, groups=X[::step, 0]))
     assert len(found) == cv.get_n_splits() == cv.get_n_splits(X, Y, X[:, 0])
     for train, test in found:
         assert not set(train) & set(test)
@@ -191,6 +191,17 @@ def test_tables_that_can_not_be_split(make, kind):
             folds(make(), make_table(kind, **columns))
 
 
+def test_arguments_that_a_split_does_not_read_are_checked(make):
+    table = pd.DataFrame(COLUMNS)
+    for name in {"user_col", "item_col", "time_col"} & vars(make()).keys():
+        with pytest.raises(ValueError, match=f"{name}='nope' is not a column"):
+            make(**{name: "nope"}).split(table)
+    with pytest.raises(ValueError, match="groups is not the user column"):
+        make().split(table, groups=table["user"] // 2)
+    with pytest.raises(ValueError, match="y has the labels of X in another order"):
+        make().split(table, pd.Series(Y).sort_values())
+
+
 def test_a_sparse_matrix(make):
     with pytest.raises(TypeError, match="from_sparse"):
         folds(make(), sparse.csr_array(X))
@@ -223,6 +234,8 @@ BAD = {
 def test_bad_parameters_fail_at_once(name):
     for parameter in BAD.keys() & inspect.signature(CLASSES[name]).parameters:
         for value in BAD[parameter]:
+            if value is inspect.signature(CLASSES[name]).parameters[parameter].default:
+                continue
             with pytest.raises(ValueError, match=f"^{parameter}") as error:
                 CLASSES[name](**{parameter: value})
             assert repr(value) in str(error.value)

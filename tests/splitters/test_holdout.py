@@ -70,3 +70,17 @@ def test_bad_y():
         holdout_split(X, [1, 2])
     with pytest.raises(ValueError, match="y has a missing value in row 29"):
         holdout_split(X, [1] * 29 + [None])
+
+
+@pytest.mark.parametrize("cv", [None, TemporalSplit(time_col=1), KFold(3)])
+def test_arguments_that_the_splitter_does_not_read_are_checked(cv):
+    table = pd.DataFrame(X, columns=["user", "item"])
+    with pytest.raises(ValueError, match="item_col='nope' is not a column"):
+        holdout_split(table, cv=cv, item_col="nope")
+    with pytest.raises(ValueError, match="y has the labels of X in another order"):
+        holdout_split(table, table["item"][::-1], cv=cv)
+
+
+def test_a_time_column_does_not_make_the_default_split_temporal():
+    with pytest.raises(ValueError, match=r"time_col=2 has no effect.*TemporalSplit"):
+        holdout_split(np.c_[X, range(30)], time_col=2)

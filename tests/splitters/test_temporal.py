@@ -15,34 +15,45 @@ from tests.data.tables import KINDS, make_table
 from tests.splitters.folds import folds, frame
 
 SIZES = st.sampled_from([1, 2, 5, 0.1, 0.25, "1s", "2.5s", "4s"])
+WINDOWS = st.sampled_from(
+    [{"n_splits": n} for n in (1, 2, 3)] + [{"cutoffs": [3]}, {"cutoffs": [2, 6.5]}]
+)
 DAYS = [datetime(2024, 1, day) for day in range(1, 7)]
 
 
-def brute_force(times, n_splits, test_size, gap, max_train_size, cutoffs):
+def brute_force(times, test_size, gap, max_train_size, n_splits=None, cutoffs=None):
     """Give the folds; a cut (time, 0) is before that time's rows, (time, 1) after."""
 
     def before(cut):
         return [row for row, time in enumerate(times) if (time, 0.5) < cut]
 
+    def count_of(size):
+        is_count = isinstance(size, int)
+        return size if is_count else math.ceil(Fraction(str(size)) * len(times))
+
     def back(cut, size, steps=1):
         if isinstance(size, str):
             return cut[0] - steps * float(size[:-1]), cut[1]
-        count = (
-            size
-            if isinstance(size, int)
-            else math.ceil(Fraction(str(size)) * len(times))
-        )
+        count = count_of(size)
         moved = sorted(times[row] for row in before(cut))[-steps * count :]
         return (moved[0], 0) if count and moved else cut
 
     def between(start, stop):
         return sorted(set(before(stop)) - set(before(start)))
 
+    def forward(cut, size):
+        if isinstance(size, str):
+            return cut[0] + float(size[:-1]), 0
+        later = sorted(time for time in times if time >= cut[0])[count_of(size) :]
+        return (later[0], 0) if later else end
+
     end = (max(times), 1)
-    starts = [back(end, test_size, steps) for steps in range(n_splits, 0, -1)]
-    starts = [(cutoff, 0) for cutoff in cutoffs] if cutoffs else starts
+    starts = [(cutoff, 0) for cutoff in cutoffs or []] or [
+        back(end, test_size or 0.1, steps) for steps in range(n_splits, 0, -1)
+    ]
     found = []
     for start, stop in zip(starts, [*starts[1:], end], strict=True):
+        stop = forward(start, test_size) if cutoffs and test_size else stop
         cut = back(start, gap)
         first = back(cut, max_train_size) if max_train_size else (-math.inf, 0)
         found.append((between(first, cut), between(start, stop)))
@@ -53,13 +64,13 @@ def brute_force(times, n_splits, test_size, gap, max_train_size, cutoffs):
 @given(
     times=st.lists(st.integers(-5, 15), min_size=8, max_size=30),
     form=st.sampled_from([list, sorted, lambda times: [t / 2 for t in times]]),
-    n_splits=st.integers(1, 3),
-    test_size=SIZES,
+    test_size=st.none() | SIZES,
     gap=st.just(0) | SIZES,
     max_train_size=st.none() | SIZES,
-    cutoffs=st.sampled_from([None, None, None, [3], [2, 6.5]]),
+    windows=WINDOWS,
 )
-def test_against_brute_force(times, form, **options):
+def test_against_brute_force(times, form, windows, **options):
+    options |= windows
     times = form(times)
     cv, expected = TemporalSplit(**options), brute_force(times, **options)
     if all(map(all, expected)):
@@ -91,13 +102,13 @@ def keep_whole(baskets, times, train, test):
     ),
     form=st.sampled_from([list, sorted, lambda rows: [(t / 2, *r) for t, *r in rows]]),
     basket_col=st.sampled_from(["order", 2, "time"]),
-    n_splits=st.integers(1, 2),
-    test_size=SIZES,
+    test_size=st.none() | SIZES,
     gap=st.just(0) | SIZES,
     max_train_size=st.none() | SIZES,
-    cutoffs=st.sampled_from([None, [3], [2, 6.5]]),
+    windows=WINDOWS,
 )
-def test_baskets_against_brute_force(rows, form, basket_col, **options):
+def test_baskets_against_brute_force(rows, form, basket_col, windows, **options):
+    options |= windows
     times, users, orders = zip(*form(rows), strict=True)
     baskets = list(zip(users, times if basket_col == "time" else orders, strict=True))
     X = frame(time=times, buyer=users, order=orders)
@@ -160,6 +171,10 @@ def test_unusable_baskets(columns, message):
         ({"max_train_size": "100D"}, [0, 1, 2, 3, 4], [5]),
         ({"test_size": "1s", "max_train_size": "2s"}, [2, 3, 4], [5]),
         ({"cutoffs": 4}, [0, 1, 2], [3, 4, 5]),
+        ({"cutoffs": 2, "test_size": "2s"}, [0], [1, 2]),
+        ({"cutoffs": 2, "test_size": 3}, [0], [1, 2]),
+        ({"cutoffs": 2, "test_size": 0.1}, [0], [1]),
+        ({"cutoffs": 4, "test_size": 100}, [0, 1, 2], [3, 4, 5]),
         ({"cutoffs": [4], "max_train_size": "2s"}, [1, 2], [3, 4, 5]),
     ],
 )
@@ -172,6 +187,53 @@ def test_worked_boundaries(kind, options, train, test):
 def test_defaults():
     found = folds(TemporalSplit(), frame(time=range(20)))
     assert found == [(list(range(n)), [n, n + 1]) for n in (14, 16, 18)]
+
+
+def test_each_window_lasts_test_size_from_its_cutoff():
+    X = frame(time=pd.date_range("2024-01-01", periods=31))
+    cutoffs = ["2024-01-05", "2024-01-08", "2024-01-28"]
+    assert folds(TemporalSplit(cutoffs=cutoffs, test_size="7D"), X) == [
+        (list(range(start)), list(range(start, stop)))
+        for start, stop in [(4, 11), (7, 14), (27, 31)]
+    ]
+
+
+FORMS = ["Ymd", "Ym", "YmdH", "YmdHM", "YmdHMS", "GV", "ymd", "Y"]
+SPREAD = pd.date_range("2019-03-20 10:11:12", periods=90, freq="511h")
+
+
+@pytest.mark.parametrize("kind", [int, float])
+@pytest.mark.parametrize(
+    "times",
+    [
+        *(SPREAD.strftime(form.replace("", "%")[:-1]).astype(int) for form in FORMS),
+        (SPREAD - SPREAD[0]).days,
+        (SPREAD - pd.Timestamp(0)).days,
+    ],
+    ids=lambda times: str(times[-1]),
+)
+def test_numbers_that_are_not_seconds(times, kind):
+    X = frame(time=times.astype(kind))
+    for options in ({"test_size": "1D"}, {"gap": "7D"}, {"max_train_size": "365D"}):
+        with pytest.raises(ValueError, match=r"which look like .* Convert it"):
+            TemporalSplit(1, **options).split(X)
+    with pytest.raises(ValueError, match=r"Unix seconds.* [Cc]onvert"):
+        TemporalSplit(cutoffs="2022-01-01").split(X)
+    assert folds(TemporalSplit(cutoffs=[times.max()]), X)[0][1][-1] == 89
+
+
+@pytest.mark.parametrize("form", ["%d%m%Y", "%m%d%Y"])
+def test_packed_dates_that_do_not_sort(form):
+    with pytest.raises(ValueError, match="YYYY and don't sort by time"):
+        TemporalSplit().split(frame(time=SPREAD.strftime(form).astype(int)))
+
+
+@pytest.mark.parametrize("first", [0, 101, 2000, 20240101, 10**9, 2024010100])
+def test_seconds_of_any_size_stay_seconds(first):
+    X = frame(time=first + np.arange(200))
+    assert folds(TemporalSplit(1, test_size="2s"), X)[0][1] == [198, 199]
+    X = frame(time=first + 86400 * np.arange(5))
+    assert folds(TemporalSplit(1, test_size="2D"), X)[0][1] == [3, 4]
 
 
 def test_big_integers_stay_apart():
@@ -244,6 +306,7 @@ def test_units_agree_with_pandas(unit):
         ({"gap": timedelta(microseconds=-1)}, "gap must be a positive duration"),
         ({"n_splits": 5, "test_size": 0.2}, "take all rows and leave none to train on"),
         ({"cutoffs": []}, "cutoffs is empty"),
+        ({"cutoffs": [1, 2], "n_splits": 3}, "n_splits=3 conflicts with cutoffs"),
         ({"cutoffs": [2, 2]}, r"distinct and earliest first, got \[2, 2\]"),
         ({"cutoffs": ["2024-02-01", date(2024, 1, 1)]}, "earliest first"),
         ({"cutoffs": ["01/02/2024"]}, "cutoff '01/02/2024' .* not an ISO 8601"),
