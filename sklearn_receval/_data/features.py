@@ -1,13 +1,15 @@
 """Tables with one row of features per user or per item."""
 
+from itertools import chain
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from sklearn_receval._data.columns import is_missing, read_numbers, to_numpy
-from sklearn_receval._data.frames import Columns, related
+from sklearn_receval._data.columns import Column, read_numbers, to_numpy
+from sklearn_receval._data.frames import Columns, find_gaps, related
 from sklearn_receval._data.ids import Vocabulary, factorize
 from sklearn_receval._data.table import Role, Table
 from sklearn_receval._utils.typing import Array, Floats, Ints
@@ -18,6 +20,12 @@ class Features:
 
     def __init__(self, features: Any, like: Table, role: Role) -> None:
         self.role = role
+        if sparse.issparse(features):
+            raise TypeError(
+                f"{role}_features is a sparse matrix, which doesn't say whose each row "
+                f"is. Pass a table with the {role} ids and a column of tag lists, or "
+                "np.column_stack([ids, matrix.toarray()])."
+            )
         table = related(like, features, f"{role}_features").check_not_empty()
         key = 0 if table.is_array else table.require(role)
         self.names = [name for name in table.names if name != key]
@@ -36,22 +44,25 @@ class Features:
         """Return the row of each id, or -1."""
         return Vocabulary(self.ids, self.role).find(ids)
 
-    def columns(self, ids: Array) -> Columns:
-        """Return the features of `ids`, as missing values where there is no row."""
-        rows, data = self.rows(ids), self.table.data
+    def padded(self) -> Columns:
+        """Return the features, and a last row of missing values for all other ids.
+
+        NumPy's integers and booleans have no missing value, so they become floats.
+        """
+        data = self.table.data
         if self.table.is_array:
-            data = data[rows]
-            if (rows < 0).any():
-                data = data.astype(float if data.dtype.kind in "biuf" else object)
-                data[rows < 0] = np.nan
-            return {f"{self.role}_feature_{n - 1}": data[:, n] for n in self.names}
-        if (rows < 0).any():
-            # A last row with only an id gets each dtype's own missing value.
-            data = nw.concat([data, data[:1, [self._key]]], how="diagonal")
-        return {name: data.get_column(name)[rows % len(data)] for name in self.names}
+            data = data.astype(float if data.dtype.kind in "biuf" else object)
+            data = np.vstack([data, np.full(data.shape[1], np.nan)])
+            return {
+                f"{self.role}_feature_{n - 1}": _as_floats(data[:, n])
+                for n in self.names
+            }
+        # A last row with only an id gets each dtype's own missing value.
+        data = nw.concat([data, data[:1, [self._key]]], how="diagonal")
+        return {name: _as_floats(data.get_column(name)) for name in self.names}
 
     def matrix(self, ids: Array) -> Floats:
-        """Return the features of `ids`, which must all be there and be numbers."""
+        """Return the features of `ids`, which must all be there: numbers or lists."""
         rows = self.rows(ids)
         if (rows < 0).any():
             raise ValueError(
@@ -59,7 +70,12 @@ class Features:
                 f"{ids.item(rows.argmin())!r}; add one."
             )
         table = self.table
-        columns = [read_numbers(table.column(n), table.describe(n)) for n in self.names]
+        columns = [
+            _encode(table, name).toarray()
+            if _holds_lists(to_numpy(table.column(name)))
+            else read_numbers(table.column(name), table.describe(name))
+            for name in self.names
+        ]
         return np.column_stack([column[rows] for column in columns]).astype(np.float64)
 
     def encoded(self, ids: Array) -> Any:
@@ -70,23 +86,63 @@ class Features:
         return matrix
 
 
+def _as_floats(column: Column) -> Column:
+    """Return as floats the numbers and booleans that a gap would turn into objects."""
+    if isinstance(column, nw.Series):
+        if column.dtype == nw.Boolean and not column.implementation.is_pandas_like():
+            return column.cast(nw.Float64)
+        if column.dtype != nw.Object:
+            return column
+    values = to_numpy(column)
+    if values.dtype != object:
+        return values
+    present = ~find_gaps(values)
+    if all(issubclass(t, Real | np.bool_) for t in set(map(type, values[present]))):
+        return np.where(present, values, np.nan).astype(np.float64)
+    return column
+
+
+def _holds_lists(values: Array) -> bool:
+    if values.dtype != object:
+        return values.ndim == 2
+    lists = (list, tuple, set, frozenset, np.ndarray)
+    return any(issubclass(kind, lists) for kind in set(map(type, values)))
+
+
 def _encode(table: Table, name: Any) -> Any:
-    """Return numbers as one column, or categories as indicators.
+    """Return numbers as one column, or categories and lists of tags as indicators.
 
     An empty last row serves the ids that the table lacks.
     """
-    column, rows, is_category = table.column(name), np.arange(len(table)), False
+    column, is_category = table.column(name), False
+    rows: Ints = np.arange(len(table))
     if isinstance(column, nw.Series):
         # As NumPy values, the nulls of a pyarrow dictionary would become a category.
         rows = np.flatnonzero(~to_numpy(column.is_null()))
         column, is_category = column[rows], column.dtype in (nw.Categorical, nw.Enum)
     values = to_numpy(column)
-    present = ~is_missing(values) if values.dtype == object else values == values
-    rows, values = rows[present], values[present]
-    if is_category or any(isinstance(value, str) for value in values[:1]):
+    if values.ndim == 1:
+        present = ~find_gaps(values) if values.dtype == object else values == values
+        rows, values = rows[present], values[present]
+    if _holds_lists(values):
+        rows, columns, values = _spread(rows, values, table.describe(name))
+    elif is_category or any(isinstance(value, str) for value in values[:1]):
         columns, values = factorize(values.astype(str))[0], np.ones(len(rows))
     else:
         columns = np.zeros(len(rows), dtype=np.intp)
         values = read_numbers(values, table.describe(name)).astype(np.float64)
     shape = (len(table) + 1, columns.max(initial=0) + 1)
     return sparse.csr_matrix((values, (rows, columns)), shape=shape)
+
+
+def _spread(rows: Ints, lists: Array, name: str) -> tuple[Ints, Ints, Floats]:
+    """Return the rows, columns and values of lists: of tags, or vectors of floats."""
+    if any(issubclass(kind, str | Real) for kind in set(map(type, lists))):
+        raise ValueError(f"{name} mixes lists with single values. Make each a list.")
+    sizes = np.fromiter(map(len, lists), np.intp, len(lists))
+    rows, values = np.repeat(rows, sizes), np.array(list(chain.from_iterable(lists)))
+    if values.dtype.kind == "f" and (sizes == sizes[0]).all():
+        columns = np.tile(np.arange(sizes[0]), len(sizes))
+        return rows, columns, read_numbers(values, name).astype(np.float64)
+    rows, columns = np.unique([rows, factorize(values.astype(str))[0]], axis=1)
+    return rows, columns, np.ones(len(rows))

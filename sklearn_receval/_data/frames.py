@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -18,7 +19,7 @@ from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.table import Role, Table
 from sklearn_receval._utils.checks import check_choice
 from sklearn_receval._utils.extras import import_extra
-from sklearn_receval._utils.typing import Array
+from sklearn_receval._utils.typing import Array, Bools
 
 Columns: TypeAlias = dict[Any, Column]
 
@@ -153,6 +154,13 @@ def export_frame(
     return make_frame(columns, library)
 
 
+def find_gaps(objects: Array) -> Bools:
+    """Mark the missing values of a column whose cells may be arrays."""
+    is_array = map(isinstance, objects, repeat(np.ndarray))
+    gaps: Bools = is_missing(objects) & ~np.fromiter(is_array, bool, len(objects))
+    return gaps
+
+
 def _series(values: Array, backend: Any) -> "nw.Series[Any]":
     if values.dtype != object:
         return nw.new_series("", values, backend=backend)
@@ -160,7 +168,7 @@ def _series(values: Array, backend: Any) -> "nw.Series[Any]":
     if types == {int} and values.min() >= 0 and 2**63 <= values.max() < 2**64:
         return nw.new_series("", values.astype(np.uint64), backend=backend)
     if len(types) > 1:  # None is the one missing value that all libraries know
-        values = np.where(is_missing(values), None, values)  # type: ignore[call-overload]
+        values = np.where(find_gaps(values), None, values)  # type: ignore[call-overload]
     return nw.new_series("", values.tolist(), backend=backend)
 
 

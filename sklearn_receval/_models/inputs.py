@@ -12,11 +12,10 @@ from sklearn_receval._data.context import GroupContext
 from sklearn_receval._data.features import Features
 from sklearn_receval._data.frames import Columns, Layout, column_like
 from sklearn_receval._data.ids import Coded, Vocabulary
+from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Role, Table
 from sklearn_receval._evaluation.model import Context
 from sklearn_receval._utils.typing import Array, Ints
-
-NO_ROWS: Ints = np.zeros(0, dtype=np.intp)
 
 
 class Sides(NamedTuple):
@@ -43,8 +42,13 @@ class ModelInputs:
         self.features = {
             r: Features(f, table, r) for r, f in given.items() if f is not None
         }
+        # Converted once, so that a column has one dtype whatever ids are asked about.
+        self.joined = {
+            role: {n: self.layout.adopt(c) for n, c in features.padded().items()}
+            for role, features in self.features.items()
+        }
         self.names = [*self.layout.names.values(), *self.context]
-        self.names += [n for f in self.features.values() for n in f.columns(f.ids[:0])]
+        self.names += [name for columns in self.joined.values() for name in columns]
         [(name, count)] = Counter(self.names).most_common(1)
         if count > 1:
             raise ValueError(
@@ -66,7 +70,8 @@ class ModelInputs:
     def _side(self, role: Role, ids: Array) -> Columns:
         columns = {self.layout.names[role]: self.layout.ids(role, ids)}
         if role in self.features:
-            columns |= self.features[role].columns(ids)
+            rows = self.features[role].rows(ids)
+            columns |= {n: c[rows % len(c)] for n, c in self.joined[role].items()}
         return {name: self.layout.adopt(column) for name, column in columns.items()}
 
     def sides_in_context(self, context: Context, items: Array) -> Sides:
@@ -104,19 +109,23 @@ class ModelInputs:
         columns |= per_row
         return self.layout.build({name: columns[name] for name in self.names})
 
-    def of_table(
-        self, table: Table, extra: tuple[Ints, Ints] = (NO_ROWS, NO_ROWS)
-    ) -> Any:
-        """Return the model's view of `table`, which must have the context.
+    def in_order(self, log: Interactions, rows: Ints) -> Ints:
+        """Return the order in which the model gets some rows: by time, if it is set."""
+        if log.times is None or self.layout.empty.keys["time_col"] is None:
+            return np.arange(len(rows))
+        return np.argsort(log.times[rows], kind="stable")
 
-        `extra` gives row numbers and item codes: those rows follow, with these items.
-        """
-        rows = np.append(np.arange(len(table)), extra[0])
+    def of_table(self, table: Table) -> Any:
+        """Return the model's view of `table`, which must have the context."""
+        return self.of_rows(table, np.arange(len(table)), table.items.codes)
+
+    def of_rows(self, table: Table, rows: Ints, items: Ints) -> Any:
+        """Return the model's view of some rows, with these item codes for their own."""
         columns = {n: column_like(table, n) for n in self.context}
         return self.build(
             self.sides(Context.of_users(table.users.ids).users, table.items.ids),
             table.users.codes[rows],
-            np.append(table.items.codes, extra[1]),
+            items,
             {name: column[rows] for name, column in columns.items()},
         )
 

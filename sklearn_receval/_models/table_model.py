@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._data.frames import Columns, column_like
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.labels import check_output_labels
 from sklearn_receval._data.queries import QueryRows
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Context, Model, cannot_fold_in
-from sklearn_receval._evaluation.predictions import predict_scores
+from sklearn_receval._evaluation.predictions import predict_scores, scoring_method
 from sklearn_receval._models.inputs import ModelInputs, Sides
 from sklearn_receval._protocol.given import Revealed
 from sklearn_receval._ranking.factors import read_factors
@@ -30,6 +32,7 @@ class TableModel(Model):
 
     def __init__(self, estimator: Any, inputs: ModelInputs) -> None:
         self.estimator, self.inputs = estimator, inputs
+        self.predicts_ratings = scoring_method(estimator) != "decision_function"
 
     def scores(self, context: Context, items: Array) -> Scores:
         """Use the fastest method that the estimator has."""
@@ -59,6 +62,8 @@ class TableModel(Model):
                 f"factors returned {factors!r:.80}; it must return two matrices, the "
                 "users' and the items'."
             )
+        for ids, matrix in zip((users, items), factors, strict=True):
+            check_output_labels(ids, matrix, "The output of factors")
         scores = read_factors(*factors)
         if (len(scores.users), scores.n_items) != (len(users), len(items)):
             raise ValueError(
@@ -68,7 +73,10 @@ class TableModel(Model):
         return scores
 
     def _score_items(self, users: Array, items: Array, rows: Ints) -> Any:
-        return self.estimator.score_items(users[rows], items.copy())
+        scores = self.estimator.score_items(users[rows], items.copy())
+        for axis, ids in enumerate((users[rows], items)):
+            check_output_labels(ids, scores, "The output of score_items", axis)
+        return scores
 
     def _predict(
         self, sides: Sides, queries: Ints, items: Ints, per_row: Columns | None = None
@@ -112,8 +120,10 @@ class TableModel(Model):
         """Let a copy of the estimator learn the rows."""
         if not hasattr(self.estimator, "fold_in"):
             raise cannot_fold_in()
-        X = self.inputs.of_table(revealed.rows.table)
-        y = None if revealed.rows.y is None else revealed.rows.y.copy()
+        log = Interactions.read(revealed.rows.table, revealed.rows.y, with_times=True)
+        rows = self.inputs.in_order(log, np.arange(len(log)))
+        X = self.inputs.of_rows(log.table, rows, log.item_codes[rows])
+        y = None if log.y is None else log.y[rows]
         # A copy, as a model that folds in in place would carry test rows onwards.
         folded = copy.deepcopy(self.estimator).fold_in(X, y)
         if not hasattr(folded, "predict"):

@@ -38,7 +38,7 @@ class Options:
 class Interface(Protocol):
     """What a module of this package provides."""
 
-    #: Which of n_negatives, context, user_features and item_features it can use.
+    #: Which of n_negatives, context, user_features, item_features and repeats it uses.
     OPTIONS: tuple[str, ...]
 
     def fit(self, estimator: Any, data: TrainingData, options: Options) -> Model:

@@ -3,6 +3,9 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from sklearn_receval._data.labels import check_output_labels
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._models.coded_model import HistoryModel
 from sklearn_receval._models.interfaces import Options
@@ -11,7 +14,7 @@ from sklearn_receval._models.weighting import Weighting
 from sklearn_receval._ranking.scores import FunctionScores, Scores
 from sklearn_receval._utils.typing import Ints
 
-OPTIONS = ()
+OPTIONS = ("repeats",)
 
 
 def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
@@ -29,4 +32,7 @@ def _scores(estimator: Any, history: Any) -> Scores:
 
 def _predict(estimator: Any, history: Any, rows: Ints) -> Any:
     output = estimator.predict(history[rows])
-    return output[0] if isinstance(output, tuple) else output
+    scores = output[0] if isinstance(output, tuple) else output
+    for axis, size in enumerate((len(rows), history.shape[1])):
+        check_output_labels(np.arange(size), scores, "The output of predict", axis)
+    return scores
