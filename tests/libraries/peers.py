@@ -123,7 +123,12 @@ class Cornac(Peer):
         self.users = [self.train.uid_map[user] for user in USERS]
         self.items = [self.train.iid_map[item] for item in ITEMS]
 
+    @property
+    def rates(self):
+        return self.model.name not in ("BPR", "WBPR", "MMMF", "EASEᴿ", "MostPop")
+
     def ratings(self, clip=True):
+        clip = clip and self.rates
         rate = partial(self.model.rate, clipping=clip)
         return np.reshape([rate(u, i) for u in self.users for i in self.items], SHAPE)
 
@@ -144,8 +149,10 @@ class Cornac(Peer):
         own, methods = cornac.metrics, cornac.eval_methods.base_method
         ranking = [own.NDCG(5), own.Recall(5), own.AUC()]
         values = methods.ranking_eval(self.model, ranking, self.train, test)[0]
-        values += methods.rating_eval(self.model, [own.RMSE()], test)[0]
-        specs = ["ndcg(gain=binary)@5", "recall@5", "auc", "rmse"]
+        specs = ["ndcg(gain=binary)@5", "recall@5", "auc"]
+        if self.rates:
+            values += methods.rating_eval(self.model, [own.RMSE()], test)[0]
+            specs += ["rmse"]
         return dict(zip(specs, values, strict=True))
 
 

@@ -132,7 +132,7 @@ def test_a_tuned_parameter_reaches_the_model(name):
 
 @every_kind
 def test_unknown_users_tie_and_unknown_items_rank_last(name):
-    model = adapter(name, catalog=[*ITEMS, "new"]).fit(X_train, y_train)
+    model = adapter(name, catalog=[*ITEMS, "new"], fallback=None).fit(X_train, y_train)
     assert np.ptp(ranking_scores(model, ["stranger"])) == 0
     lists = model.recommend(USERS, k=len(ITEMS) + 1, exclude_seen=False)
     assert set(lists.item[lists["rank"] > len(ITEMS)]) == {"new"}
@@ -176,14 +176,14 @@ def test_a_search_runs_in_two_processes_and_pickles(name):
             adapter(name),
             {f"estimator__{parameter}": values},
             cv=PerUserKFold(2, random_state=0),
-            scoring=make_scorers(["ndcg@5", "rmse"]),
+            scoring=make_scorers(["ndcg@5", "recall@5"]),
             refit="ndcg@5",
             error_score="raise",
             n_jobs=n_jobs,
         ).fit(X_train, y_train)
         for n_jobs in (None, 2)
     )
-    for key in ("mean_test_ndcg@5", "mean_test_neg_rmse"):
+    for key in ("mean_test_ndcg@5", "mean_test_recall@5"):
         assert_allclose(parallel.cv_results_[key], serial.cv_results_[key])
     restored = pickle.loads(pickle.dumps(parallel))
     assert_array_equal(grid(restored), grid(serial))
@@ -206,6 +206,39 @@ def test_fold_in_is_refused_where_there_is_none(name):
     given = X_test[::2], y_test[::2]
     with pytest.raises(ValueError, match="fold in"):
         evaluate(ours(name), X_test[1::2], metrics=["mrr"], given=given)
+
+
+RANKERS = [name for name in MODELS if name.startswith(("implicit", "lightfm"))]
+RANKERS += [f"cornac-{name}" for name in ("bpr", "wbpr", "mmmf", "ease", "popular")]
+
+
+@every_model
+def test_only_ratings_have_an_rmse(name):
+    if name in RANKERS:
+        with pytest.raises(ValueError, match="only order the items"):
+            evaluate(ours(name), X_test, y_test, metrics="rmse")
+    else:
+        assert evaluate(ours(name), X_test, y_test, metrics="rmse").scores["rmse"] > 0
+
+
+@pytest.mark.parametrize("dislike", [-1, 0])
+@pytest.mark.parametrize("name", [n for n in RANKERS if n != "lightfm-logistic"])
+def test_a_dislike_is_no_like(name, dislike):
+    y = np.where((y_train > 2) & (X_train.user != USERS[0]), 1, dislike)
+    model = adapter(name).fit(X_train, y)
+    likes = X_train.item[y > 0].value_counts().reindex(ITEMS, fill_value=0)
+    assert_array_equal(ranking_scores(model, USERS[:1])[0], likes)
+
+    peer, factory = MODELS[name]
+    rows = (y > 0) | (name == "implicit-als" and dislike < 0)  # ALS knows dislikes
+    if name.startswith("cornac"):
+        expected = grid(adapter(name).fit(X_train[rows], y[rows]))
+    else:
+        expected = peer(factory, X_train[rows], y[rows]).scores()
+    pairs = np.ix_(np.isin(USERS, X_train.user[y > 0]), likes > 0)
+    assert_allclose(ranking_scores(model)[pairs], expected[pairs], **CLOSE)
+    with pytest.raises(ValueError, match="y is above 0"):
+        adapter(name).fit(X_train, np.full(len(y), dislike))
 
 
 def test_a_new_process_imports_only_the_library_it_brings_and_stays_silent():

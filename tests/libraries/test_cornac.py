@@ -5,8 +5,8 @@ import pytest
 from cornac import models
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_receval import RecommenderAdapter
-from tests.libraries.data import X_train, grid, ranking_scores, y_train
+from sklearn_receval import RecommenderAdapter, evaluate
+from tests.libraries.data import X_test, X_train, grid, ranking_scores, y_test, y_train
 from tests.libraries.peers import MODELS, Cornac
 
 mf = partial(models.MF, seed=0)
@@ -56,3 +56,8 @@ def test_a_fitted_model_that_cannot_be_reset_is_refused():
 def test_models_that_need_more_than_pairs_are_refused(model):
     with pytest.raises(TypeError, match="evaluate_lists"):
         RecommenderAdapter(model).fit(X_train, y_train)
+
+
+def test_a_fit_without_ratings_predicts_none():
+    with pytest.raises(ValueError, match="only order the items"):
+        evaluate(RecommenderAdapter(mf).fit(X_train), X_test, y_test, metrics="rmse")

@@ -1,11 +1,15 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
 from implicit.recommender_base import RecommenderBase
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_receval import RecommenderAdapter, evaluate, evaluate_scores
 from tests.libraries.data import ITEMS, X_test, X_train, grid, matrix, y_test, y_train
-from tests.libraries.peers import MODELS
+from tests.libraries.peers import MODELS, Implicit
 
 
 @pytest.mark.parametrize("name", ["implicit-als", "implicit-cosine", "implicit-bm25"])
@@ -51,3 +55,30 @@ def test_a_model_without_factors_or_similarities_is_refused():
     methods = dict.fromkeys(RecommenderBase.__abstractmethods__, lambda self, X: None)
     with pytest.raises(TypeError, match="Index has neither factors"):
         RecommenderAdapter(type("Index", (RecommenderBase,), methods)).fit(X_train)
+
+
+@pytest.mark.parametrize("name", ["implicit-als", "implicit-lmf", "implicit-cosine"])
+def test_weights_multiply_the_confidence(name):
+    weights, factory = 1.0 + np.arange(len(X_train)) % 3, MODELS[name][1]
+    model = RecommenderAdapter(factory).fit(X_train, y_train, weights)
+    own = Implicit(factory, X_train, y_train * weights)
+    np.testing.assert_allclose(grid(model), own.scores(), rtol=1e-4, atol=1e-4)
+
+
+def test_overlapping_fits_give_blas_its_threads_back():
+    first_began, second_began = threading.Event(), threading.Event()
+
+    def fit(began, wait):
+        def callback(*_):
+            began.set()
+            wait(30)
+
+        model = RecommenderAdapter(MODELS["implicit-als"][1])
+        model.set_params(fit_params__callback=callback).fit(X_train)
+
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as pool:
+        before = threadpool_info()
+        first = pool.submit(fit, first_began, second_began.wait)
+        first_began.wait(30)
+        fit(second_began, first.result)
+        assert threadpool_info() == before

@@ -99,12 +99,31 @@ def test_a_new_item_with_no_trained_feature_ranks_last():
         ({"item": ["other"], "kind": ["a"]}, "no feature of any training item"),
         ({"item": ["1"], "size": [np.inf]}, "'size' of item_features is inf"),
         ({"item": ["1"], "day": [pd.Timestamp(0)]}, "'day' of item_features must"),
-        ({"item": ["1"], "tags": [["a", "b"]]}, "'tags' of item_features must"),
+        ({"item": ["1", "2"], "tags": [["a"], "b"]}, "'tags' of item_features mixes"),
     ],
 )
 def test_unusable_features_are_errors(columns, message):
     with pytest.raises(ValueError, match=message):
         RecommenderAdapter(warp, item_features=pd.DataFrame(columns)).fit(X_train)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_lists_of_tags_and_of_floats_equal_their_columns(convert):
+    ids = ITEMS[:4].tolist()
+    lists = {"item": ids, "tags": [["a", "b", "a"], ["b"], [], None]}
+    lists["vector"] = [[0.5, 0.0], None, [1.0, 2.0], [0.0, 0.5]]
+    columns = {"item": ids, "a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}
+    columns |= {"v0": [0.5, 0, 1, 0], "v1": [0, 0, 2, 0.5]}
+    tables = convert(lists), pd.DataFrame(columns)
+    models = (RecommenderAdapter(warp, item_features=t).fit(X_train) for t in tables)
+    assert_array_equal(*map(grid, models))
+
+
+def test_a_user_with_features_but_no_like_is_ranked_from_them():
+    table = pd.DataFrame({"user": USERS[:3], "kind": "a"})
+    y = np.where(X_train.user == USERS[0], -1, 1)
+    model = RecommenderAdapter(warp, user_features=table, fallback=None)
+    assert np.ptp(ranking_scores(model.fit(X_train, y), USERS[:1])) > 0
 
 
 def test_sample_weights_reach_their_pairs():

@@ -41,16 +41,29 @@ def silence(estimator: Any) -> None:
         estimator.verbose = False
 
 
-def distinct_pairs(data: TrainingData) -> Interactions:
+def check_likes(estimator: Any, values: Array) -> None:
+    """Raise if a model that learns from likes would get none."""
+    if not (values > 0).any():
+        raise ValueError(
+            f"{type(estimator).__name__} learns from the pairs whose y is above 0, and "
+            "there is none. Shift y, or leave it out so that every row counts."
+        )
+
+
+def distinct_pairs(data: TrainingData, *, likes_only: bool = False) -> Interactions:
     """Return one row per pair, in order of appearance; unlike a matrix, with zeros."""
     log = data.log
     _, order, runs = ItemSets.group(log.user_codes, log.item_codes, log.shape)
-    first = order[runs[:-1]]
-    by_row = np.argsort(first)
+    first, values = order[runs[:-1]], log.pair_values(log.y, data.repeats)
+    kept = np.argsort(first)
+    if likes_only:
+        kept = kept[values[kept] > 0]
+    users, user_codes = np.unique(log.user_codes[first[kept]], return_inverse=True)
+    items, item_codes = np.unique(log.item_codes[first[kept]], return_inverse=True)
     return Interactions(
-        Coded(log.user_codes[first[by_row]], log.users.ids),
-        Coded(log.item_codes[first[by_row]], log.items.ids),
-        log.pair_values(log.y, data.repeats)[by_row],
+        Coded(user_codes, log.users.ids[users]),
+        Coded(item_codes, log.items.ids[items]),
+        values[kept],
     )
 
 

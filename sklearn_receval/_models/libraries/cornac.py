@@ -17,6 +17,7 @@ from sklearn_receval._models.interfaces import Options
 from sklearn_receval._models.libraries._common import (
     Factors,
     check_fit_params,
+    check_likes,
     distinct_pairs,
     silence,
 )
@@ -24,7 +25,20 @@ from sklearn_receval._models.training import TrainingData
 from sklearn_receval._ranking.scores import FunctionScores, Scores
 from sklearn_receval._utils.typing import Array, Ints
 
-OPTIONS = ()
+OPTIONS = ("repeats",)
+#: Those of Cornac's models that estimate ratings. The others take each row for a like.
+_RATERS = {
+    "BaselineOnly",
+    "FM",
+    "GCMC",
+    "GlobalAvg",
+    "ItemKNN",
+    "MF",
+    "NMF",
+    "PMF",
+    "SVD",
+    "UserKNN",
+}
 
 
 def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
@@ -40,16 +54,35 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     if estimator.is_fitted:
         _forget(estimator)
     silence(estimator)
-    pairs = distinct_pairs(data)
+    only_ranks = _only_ranks(estimator)
+    pairs = distinct_pairs(data, likes_only=only_ranks)
+    assert pairs.y is not None
+    if only_ranks:
+        check_likes(estimator, pairs.y)
     users, user_map = _inner(Coded(pairs.user_codes, pairs.users.ids))
     items, item_map = _inner(Coded(pairs.item_codes, pairs.items.ids))
     triples = (users[pairs.user_codes], items[pairs.item_codes], pairs.y)
     seed = getattr(estimator, "seed", None)
     train_set = Dataset(*pairs.shape, user_map, item_map, triples, seed=seed)
     estimator.fit(train_set, **options.fit_params)
-    # Implicit feedback has no scale to clip to.
-    clip = data.y is not None and train_set.min_rating < train_set.max_rating
-    return _CornacModel(estimator, pairs, users, items, clip)
+    rates = data.y is not None and not only_ranks
+    # Constant ratings have no scale to clip to.
+    clip = rates and train_set.min_rating < train_set.max_rating
+    model = _CornacModel(estimator, pairs, users, items, clip)
+    model.predicts_ratings = rates
+    return model
+
+
+def _only_ranks(estimator: Any) -> bool:
+    """Tell whether the model is, or extends, one of Cornac's for implicit feedback."""
+    names = {
+        kind.__name__
+        for kind in type(estimator).__mro__
+        if kind.__module__.startswith("cornac.models.")
+        and issubclass(kind, models.Recommender)
+        and kind is not models.Recommender
+    }
+    return bool(names) and not names & _RATERS
 
 
 def _forget(estimator: Any) -> None:

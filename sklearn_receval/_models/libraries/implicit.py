@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from implicit.nearest_neighbours import ItemItemRecommender
 from implicit.utils import ParameterWarning
-from threadpoolctl import threadpool_limits
 
+from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._evaluation.model import Model, cannot_fold_in
 from sklearn_receval._models.coded_model import (
     CodedModel,
@@ -17,15 +17,16 @@ from sklearn_receval._models.coded_model import (
     linear_scores,
 )
 from sklearn_receval._models.interfaces import Options
-from sklearn_receval._models.libraries._common import check_fit_params
+from sklearn_receval._models.libraries._common import check_fit_params, check_likes
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._models.weighting import Weighting
 from sklearn_receval._protocol.given import Revealed
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.scores import Scores
-from sklearn_receval._utils.typing import Ints
+from sklearn_receval._utils.parallel import _blas_on_one_thread
+from sklearn_receval._utils.typing import Bools, Ints
 
-OPTIONS = ()
+OPTIONS = ("repeats",)
 
 
 def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
@@ -40,10 +41,13 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
             )
         # Otherwise the fit continues from these.
         estimator.user_factors = estimator.item_factors = None
-    weighting = Weighting(data.log.items, data.repeats)
+    # ALS reads a negative value as a dislike; the others would take it for a like.
+    kind = Weighting if _is_als(estimator) else _Likes
+    weighting = kind(data.log.items, data.repeats, weighted=True)
     matrix = weighting.matrix(data.log)
+    check_likes(estimator, matrix.data)
     # implicit has its own threads, which those of BLAS slow down.
-    with threadpool_limits(1, "blas"), warnings.catch_warnings():
+    with _blas_on_one_thread(), warnings.catch_warnings():
         # The item-item models warn about a format that they convert to themselves.
         warnings.simplefilter("ignore", ParameterWarning)
         estimator.fit(matrix.copy(), **{"show_progress": False} | options.fit_params)
@@ -52,15 +56,40 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
             weighting, data.log, matrix, partial(linear_scores, estimator.similarity)
         )
     on_host = estimator.to_cpu() if hasattr(estimator, "to_cpu") else estimator
-    return _Factorization(on_host, data)
+    return _Factorization(on_host, data.log, weighting, matrix)
+
+
+def _is_als(estimator: Any) -> bool:
+    return hasattr(estimator, "partial_fit_users")
+
+
+class _Likes(Weighting):
+    """Keeps only the positive values."""
+
+    def matrix(self, log: Interactions) -> Any:
+        matrix = super().matrix(log)
+        matrix.data[matrix.data < 0] = 0
+        matrix.eliminate_zeros()
+        return matrix
+
+
+def _has_likes(matrix: Any) -> Bools:
+    """Mark the users with a like; from dislikes alone, ALS solves for zeros."""
+    has_likes: Bools = (matrix > 0).getnnz(axis=1) > 0
+    return has_likes
 
 
 class _Factorization(CodedModel):
     """ALS, BPR or logistic MF; the last two keep their biases among the factors."""
 
-    def __init__(self, estimator: Any, data: TrainingData) -> None:
-        super().__init__(data.log)
-        self.estimator, self.repeats = estimator, data.repeats
+    predicts_ratings = False
+
+    def __init__(
+        self, estimator: Any, log: Interactions, weighting: Weighting, matrix: Any
+    ) -> None:
+        super().__init__(log)
+        self.estimator, self.weighting = estimator, weighting
+        self.has_history = _has_likes(matrix)
         self.user_factors = estimator.user_factors
 
     def known_scores(self, users: Ints) -> Scores:
@@ -68,19 +97,16 @@ class _Factorization(CodedModel):
 
     def fold_in(self, revealed: Revealed) -> Model:
         """Solve again for the users of the given rows; the others stay as trained."""
-        if not hasattr(self.estimator, "partial_fit_users"):  # only ALS has it
+        if not _is_als(self.estimator):
             raise cannot_fold_in()
         folded, log = copy.copy(self), revealed.history_with_y()
-        folded.users, folded.has_history = (
-            log.users,
-            np.ones(len(log.users), dtype=bool),
-        )
+        matrix = self.weighting.matrix(log)
+        folded.users, folded.has_history = log.users, _has_likes(matrix)
         # A new user gets any row for now: all of them are solved for below.
         folded.user_factors = self.user_factors[self.users.find(log.users.ids)]
         changed = log.users.find(revealed.rows.users.ids)
-        history = log.matrix(log.pair_values(log.y, self.repeats), self.items)[changed]
-        with threadpool_limits(1, "blas"):
+        with _blas_on_one_thread():
             folded.user_factors[changed] = self.estimator.recalculate_user(
-                changed, history.astype(np.float32)
+                changed, matrix[changed].astype(np.float32)
             )
         return folded

@@ -16,23 +16,26 @@ from sklearn_receval._models.interfaces import Options
 from sklearn_receval._models.libraries._common import (
     Factors,
     check_fit_params,
+    check_likes,
 )
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.typing import Array, Ints
 
-OPTIONS = ("user_features", "item_features")
+_FEATURES = ("user_features", "item_features")
+OPTIONS = (*_FEATURES, "repeats")
 
 
 def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     """Fit on the training users and items alone, both sorted by id."""
-    check_fit_params(estimator, options.fit_params, (*OPTIONS, "sample_weight"))
+    check_fit_params(estimator, options.fit_params, (*_FEATURES, "sample_weight"))
     log = data.log
     users = _Side("user", log.users, options.user_features, data.table)
     items = _Side("item", log.items, options.item_features, data.table)
     values = log.pair_values(log.y, data.repeats)
-    # The logistic loss learns from zeros; the others would take them for likes.
-    kept = (values != 0) | (estimator.loss == "logistic")
+    check_likes(estimator, values)
+    # The logistic loss learns from dislikes; the others would take them for likes.
+    kept = (values > 0) | (estimator.loss == "logistic")
     pairs = log.seen.keep(kept)
     weights = None
     if data.log.weights is not None and estimator.loss != "warp-kos":
@@ -44,7 +47,7 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
         sample_weight=weights,
         **options.fit_params,
     )
-    return _LightFMModel(estimator, log, users, items)
+    return _LightFMModel(estimator, log, pairs, users, items)
 
 
 def _cells(pairs: ItemSets, values: Array) -> Any:
@@ -63,6 +66,7 @@ class _Side:
         self, role: Role, trained: Vocabulary, table: Any, like: Table
     ) -> None:
         self.scorable, self.matrix, self.trained = trained, None, None
+        self.is_described = np.zeros(len(trained), dtype=bool)
         if table is None:
             return
         features = Features(table, like, role)
@@ -80,14 +84,24 @@ class _Side:
         scorable = matrix.getnnz(axis=1) > 0
         self.scorable, self.matrix = Vocabulary(ids[scorable], role), matrix[scorable]
         self.trained = matrix[own]
+        self.is_described = described[:, learnt].getnnz(axis=1)[scorable] > 0
 
 
 class _LightFMModel(CodedModel):
+    predicts_ratings = False
+
     def __init__(
-        self, estimator: Any, log: Interactions, users: _Side, items: _Side
+        self,
+        estimator: Any,
+        log: Interactions,
+        pairs: ItemSets,
+        users: _Side,
+        items: _Side,
     ) -> None:
         super().__init__(log)
         self.users, self.items = users.scorable, items.scorable
+        is_trained = log.users.look_up(np.diff(pairs.bounds) > 0, self.users.ids)
+        self.has_history = is_trained | users.is_described
         user_bias, user_factors = estimator.get_user_representations(users.matrix)
         item_bias, item_factors = estimator.get_item_representations(items.matrix)
         self.factors = Factors(user_factors, item_factors, user_bias, item_bias)

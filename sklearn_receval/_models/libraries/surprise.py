@@ -20,15 +20,22 @@ from sklearn_receval._models.libraries._common import (
 )
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._ranking.scores import PairScores, Scores
+from sklearn_receval._utils.checks import suggest
 from sklearn_receval._utils.typing import Array, Floats, Ints
 
-OPTIONS = ()
+OPTIONS = ("repeats",)
+#: The keys that Surprise reads from its dicts of options.
+_KEYS = {
+    "sim_options": ["name", "user_based", "min_support", "shrinkage"],
+    "bsl_options": ["method", "n_epochs", "reg_u", "reg_i", "reg", "learning_rate"],
+}
 
 
 def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     """Fit on the trainset that Surprise itself would build from the rows."""
     name, fit_params = type(estimator).__name__, dict(options.fit_params)
     check_fit_params(estimator, fit_params, extra=["rating_scale"])
+    _check_keys(estimator)
     if data.y is None:
         raise ValueError(f"Surprise's {name} needs ratings, and y is None. Pass y.")
     pairs = distinct_pairs(data)
@@ -49,6 +56,17 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
             "Add a constant to y so that all ratings are positive."
         ) from error
     return _SurpriseModel(estimator, pairs)
+
+
+def _check_keys(algo: Any) -> None:
+    if not type(algo).__module__.startswith("surprise."):  # yours may read others
+        return
+    for name, known in _KEYS.items():
+        if unknown := getattr(algo, name).keys() - set(known):
+            raise ValueError(
+                f"{name} has the key {min(unknown)!r}, which Surprise doesn't read; it "
+                f"takes {known}.{suggest(min(unknown), known)}"
+            )
 
 
 def _rating_scale(given: Any, ratings: Floats) -> tuple[float, float]:
