@@ -6,18 +6,25 @@ from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
+from sklearn_receval._data.labels import check_output_labels
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._models.interfaces import Options, find_interface
 from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.table_model import TableModel
 from sklearn_receval._models.training import TrainingData
-from sklearn_receval._models.wrapped import fresh, with_params
+from sklearn_receval._models.wrapped import (
+    copy_unfitted,
+    fresh,
+    refuse_fitted,
+    with_fit_params,
+    with_params,
+)
 from sklearn_receval._utils.checks import check_int
+from sklearn_receval._utils.estimators import estimator_type
 from sklearn_receval._utils.typing import ColumnKey
 
 
@@ -32,7 +39,8 @@ class RecommenderAdapter(Recommender):
     ----------
     estimator : object, class or callable
         A model, or a class, factory or `functools.partial` that makes one. Tune it with
-        ``estimator__name``; a model without `get_params` must then be given as a class.
+        ``estimator__name``, or ``estimator__name__key`` for a key of a dict; a model
+        without `get_params` must then be given as a class.
     interface : str, default="auto"
         ``"table"``: ``fit(X, y)`` and ``predict(X)`` on the ids, context and features.
         ``"matrix"``: ``fit(csr)`` and ``predict(history_rows)``, scoring all items.
@@ -53,12 +61,14 @@ class RecommenderAdapter(Recommender):
     random_state : int, RandomState or None, default=0
         The seed of the negatives.
     user_col, item_col, time_col, query_col : str or int, default=None
-        Names or positions of the columns, as in `Recommender`.
+        Names or positions of the columns, as in `Recommender`. With `time_col` set, a
+        table model gets its rows in time order.
     catalog : array-like or table, default=None
         All items that can be ranked; by default the training items.
     repeats : {"sum", "mean", "max", "last"}, default=None
         How a training matrix combines the `y` of a repeated pair. By default the mean
-        if at most 5% of the rows are repeats, and otherwise an error.
+        if at most 5% of the rows are repeats, and otherwise an error. Not for a table
+        model, which gets every row.
 
     Attributes
     ----------
@@ -154,7 +164,7 @@ class RecommenderAdapter(Recommender):
         estimator = params.pop("estimator", self.estimator)
         if fit_params := _pop_nested(params, "fit_params__"):
             earlier = params.get("fit_params", self.fit_params) or {}
-            params["fit_params"] = earlier | fit_params
+            params["fit_params"] = with_fit_params(estimator, earlier, fit_params)
         if keywords := _pop_nested(params, "estimator__"):
             estimator = with_params(estimator, keywords)
         super().set_params(estimator=estimator, **params)
@@ -164,9 +174,21 @@ class RecommenderAdapter(Recommender):
     def _classifier(self) -> Any:
         """The wrapped model if it is a classifier: the fitted copy, if there is one."""
         model = getattr(self, "estimator_", self.estimator)
-        return (
-            model if isinstance(model, BaseEstimator) and is_classifier(model) else None
-        )
+        return model if estimator_type(model) == "classifier" else None
+
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn's own clone refuses some models, and hides the fit of others.
+        shell = copy.copy(self)
+        shell.estimator = None
+        cloned: Self = super(RecommenderAdapter, shell).__sklearn_clone__()
+        cloned.estimator = copy_unfitted(self.estimator)
+        return cloned
+
+    def _takes_setting(self, name: str) -> bool:
+        """Tell `with_settings` not to hand on `repeats` where it would be refused."""
+        if name != "repeats":
+            return True
+        return name in find_interface(self.interface, fresh(self.estimator))[1].OPTIONS
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -196,8 +218,7 @@ class RecommenderAdapter(Recommender):
         ndarray of shape (n_rows, n_classes)
             Aligned with `classes_`.
         """
-        rows = self._model_inputs(X)
-        return self.estimator_.predict_proba(rows)
+        return self._ask("predict_proba", X)
 
     @available_if(_wraps_classifier_with("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
@@ -213,13 +234,15 @@ class RecommenderAdapter(Recommender):
         ndarray
             As the classifier gives it.
         """
-        rows = self._model_inputs(X)
-        return self.estimator_.decision_function(rows)
+        return self._ask("decision_function", X)
 
-    def _model_inputs(self, X: Any) -> Any:
+    def _ask(self, method: str, X: Any) -> Any:
         model = self._get_fitted().model
         assert isinstance(model, TableModel)
-        return model.inputs.of_table(Table(X, **self._layout.empty.keys))
+        rows = model.inputs.of_table(Table(X, **self._layout.empty.keys))
+        output = getattr(self.estimator_, method)(rows)
+        check_output_labels(rows, output, f"The output of {method}")
+        return output
 
     def _fit(self, data: TrainingData) -> Model:
         context = [] if self.context is None else self.context
@@ -233,7 +256,10 @@ class RecommenderAdapter(Recommender):
         )
         self.estimator_ = fresh(self.estimator)
         name, interface = find_interface(self.interface, self.estimator_)
+        if name in ("table", "matrix"):  # the libraries' modules undo an earlier fit
+            refuse_fitted(self.estimator)
         used = {
+            "repeats": self.repeats is not None,
             "n_negatives": options.n_negatives > 0,
             "context": bool(options.context),
             "user_features": options.user_features is not None,

@@ -2,14 +2,17 @@
 
 import copy
 import inspect
+import sys
 import warnings
-from collections.abc import Set
+from collections.abc import Collection, Mapping, Set
 from functools import partial
+from numbers import Number
 from typing import Any
 
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 
 from sklearn_receval._utils.checks import suggest
+from sklearn_receval._utils.estimators import clone_model, walk
 
 
 def is_factory(estimator: Any) -> bool:
@@ -22,67 +25,194 @@ def is_factory(estimator: Any) -> bool:
 def fresh(estimator: Any) -> Any:
     """Return a model that shares nothing with `estimator`."""
     if is_factory(estimator):
+        _check_keywords(estimator, getattr(estimator, "keywords", {}).keys())
         with warnings.catch_warnings():
             # implicit's constructor asks for one BLAS thread, which its fit will get.
             warnings.filterwarnings("ignore", ".*BLAS", RuntimeWarning, "implicit")
             model = copy.deepcopy(estimator)()
     else:
-        model = clone(estimator, safe=False)
+        model = copy_unfitted(estimator)
     if not hasattr(model, "fit"):
         raise TypeError(
             "estimator must be a model with a fit method, or a class or function that "
             f"makes one, got {model!r:.80}."
         )
+    for part in walk(model):
+        _check_lightgbm(part)
     return model
+
+
+def copy_unfitted(estimator: Any) -> Any:
+    """Clone a model, unless the clone would hide that it holds trained weights."""
+    for part in walk(estimator):
+        # skorch trains a module that it was given as an instance in place.
+        module = getattr(part, "module_", None)
+        if module is not None and module is getattr(part, "module", None):
+            raise _already_fitted(part, "its module is trained")
+    return clone_model(estimator)
+
+
+def refuse_fitted(estimator: Any) -> None:
+    """Raise if a model that can be copied, but not cloned, shows an earlier fit."""
+    for part in () if is_factory(estimator) else walk(estimator):
+        if not hasattr(part, "get_params") and (learnt := _learnt(part)):
+            raise _already_fitted(part, f"it has {learnt[0]!r}")
+
+
+def _learnt(model: Any) -> list[str]:
+    """Name the attributes that hold something, and would not in a new instance."""
+    state, names = getattr(model, "__dict__", {}), _defaults(type(model))
+    held = [n for n, value in state.items() if n not in names and not _is_empty(value)]
+    try:
+        blank = vars(type(model)(**{name: copy.copy(state[name]) for name in names}))
+    except Exception:  # it doesn't keep its arguments as they came
+        return [name for name in held if name.endswith("_") and name[0] != "_"]
+    return [name for name in held if _is_empty(blank.get(name))]
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (
+        isinstance(value, Number | dict | list | set) and not value
+    )
+
+
+def _already_fitted(model: Any, evidence: str) -> ValueError:
+    name = type(model).__name__
+    return ValueError(
+        f"This {name} is already fitted ({evidence}), and a copy would carry what it "
+        "has learnt into every fold. Pass a new instance, its class, or a function "
+        "that makes one."
+    )
 
 
 def with_params(estimator: Any, keywords: dict[str, Any]) -> Any:
     """Return a model or factory like `estimator`, but with these parameters."""
-    if is_factory(estimator) or not hasattr(estimator, "get_params"):
-        return _rebind(estimator, keywords)
-    _refuse_fit_params(estimator, keywords.keys() - estimator.get_params().keys())
+    if is_factory(estimator):
+        current = _unnamed(estimator) | _defaults(estimator)
+        keywords = _nest(keywords, current, _takes_any(estimator))
+        _check_keywords(estimator, keywords.keys())
+        return partial(estimator, **keywords)
+    if not hasattr(estimator, "get_params"):
+        name = type(estimator).__name__
+        raise ValueError(
+            f"Can't set {', '.join(keywords)} on an instance of {name}, which has no "
+            f"get_params. Pass its class instead, as in RecommenderAdapter({name}) or "
+            f"RecommenderAdapter(functools.partial({name}, ...))."
+        )
+    # CatBoost's get_params lists only what was set.
+    current = _defaults(type(estimator)) | estimator.get_params()
+    _refuse_fit_params(estimator, keywords.keys() - current.keys())
+    # set_params reaches into estimators by itself, but not into dicts.
+    dicts = {}
+    for name, value in current.items():
+        owner = current.get(name.rpartition("__")[0], estimator)
+        if isinstance(value, dict) or (value is None and not _takes_any(type(owner))):
+            dicts[name] = value or {}
     model = fresh(estimator)
-    model.set_params(**keywords)
+    model.set_params(**_nest(keywords, dicts, takes_any=True))
     if isinstance(model, BaseEstimator):
         return model
     # Other constructors convert their arguments: LightFM's makes a generator of a seed.
     return type(model)(**model.get_params(deep=False))
 
 
-def _refuse_fit_params(estimator: Any, unknown: Set[str]) -> None:
-    """Point out a keyword that belongs to `fit`, not to the constructor."""
-    model = estimator.func if isinstance(estimator, partial) else estimator
-    fit = getattr(model, "fit", None)
-    if not unknown or not inspect.isroutine(fit):
+def with_fit_params(
+    estimator: Any, fit_params: dict[str, Any], keywords: dict[str, Any]
+) -> dict[str, Any]:
+    """Return `fit_params` with these keywords, which may lead into a dict."""
+    current = _defaults(getattr(_maker(estimator), "fit", None)) | fit_params
+    return fit_params | _nest(keywords, current, takes_any=False)
+
+
+def _nest(
+    keywords: dict[str, Any], current: Mapping[str, Any], takes_any: bool
+) -> dict[str, Any]:
+    """Turn ``name__key`` into a new value of `name`, if that holds a dict or a model.
+
+    None stands for an empty dict, unless the keyword may be meant as it is written.
+    """
+    nested = {name: value for name, value in keywords.items() if "__" not in name}
+    for keyword in sorted(keywords.keys() - nested.keys()):
+        value = keywords[keyword]
+        name = max((n for n in current if keyword.startswith(f"{n}__")), default="")
+        holder, key = nested.get(name, current.get(name)), keyword[len(name) + 2 :]
+        if name and holder is None and not takes_any:
+            holder = {}
+        if isinstance(holder, dict):
+            nested[name] = holder | _nest({key: value}, holder, takes_any=False)
+        elif hasattr(holder, "get_params") and not isinstance(holder, type):
+            nested[name] = with_params(holder, {key: value})
+        else:
+            nested[keyword] = value
+    return nested
+
+
+def _maker(estimator: Any) -> Any:
+    return estimator.func if isinstance(estimator, partial) else estimator
+
+
+def _parameters(function: Any) -> Collection[inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):  # compiled code checks its keywords when called
+        return [inspect.Parameter("kwargs", inspect.Parameter.VAR_KEYWORD)]
+
+
+def _takes_any(function: Any) -> bool:
+    return any(p.kind is p.VAR_KEYWORD for p in _parameters(function))
+
+
+def _defaults(function: Any) -> dict[str, Any]:
+    """Return the named parameters with their defaults or bound values, else None."""
+    return {
+        p.name: None if p.default is p.empty else p.default
+        for p in _parameters(function)
+        if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+    } | getattr(function, "keywords", {})
+
+
+def _unnamed(factory: Any) -> dict[str, Any]:
+    """Return all that a constructor reads from its ``**kwargs``, if that is known."""
+    module = getattr(_maker(factory).__init__, "__module__", None) or ""
+    if module.startswith("surprise.") and _takes_any(factory):
+        return {"sim_options": {}, "bsl_options": {}}
+    return {}
+
+
+def _check_keywords(factory: Any, keywords: Set[str]) -> None:
+    """Raise for a keyword that the factory is known not to use."""
+    maker = _maker(factory)
+    if _takes_any(maker) and not _unnamed(maker):
         return
-    if misplaced := unknown & inspect.signature(fit).parameters.keys():
+    known = list(_defaults(maker) | _unnamed(maker))
+    if unknown := keywords - set(known):
+        _refuse_fit_params(maker, unknown)
+        raise ValueError(
+            f"Invalid parameter {min(unknown)!r} for the wrapped model; it takes "
+            f"{known}.{suggest(min(unknown), known)}"
+        )
+
+
+def _check_lightgbm(model: Any) -> None:
+    """Raise for a keyword that LightGBM would drop, in silence if it isn't verbose."""
+    # The only list of its parameters is private.
+    table = getattr(sys.modules.get("lightgbm.basic"), "_ConfigAliases", None)
+    if table is None or not type(model).__module__.startswith("lightgbm."):
+        return
+    aliases = table._get_all_param_aliases().values()
+    known = set(_defaults(type(model))).union(*aliases)
+    if unknown := model.get_params().keys() - known:
+        raise ValueError(
+            f"LightGBM has no parameter {min(unknown)!r}. Leave it out."
+            f"{suggest(min(unknown), known)}"
+        )
+
+
+def _refuse_fit_params(model: Any, unknown: Set[str]) -> None:
+    """Point out a keyword that belongs to `fit`, not to the constructor."""
+    if misplaced := unknown & _defaults(getattr(model, "fit", None)).keys():
         name = min(misplaced)
         raise ValueError(
             f"{name!r} is an argument of the wrapped model's fit, not of its "
             f"constructor. Write fit_params__{name} instead of estimator__{name}."
         )
-
-
-def _rebind(estimator: Any, keywords: dict[str, Any]) -> Any:
-    """Return a factory like `estimator`, which passes these keywords too."""
-    name = getattr(estimator, "__name__", type(estimator).__name__)
-    if not is_factory(estimator):
-        raise ValueError(
-            f"Can't set {', '.join(keywords)} on an instance of {name}, which has no "
-            f"get_params. Pass its class instead, as in RecommenderAdapter({name}) or "
-            f"RecommenderAdapter(functools.partial({name}, ...))."
-        )
-    try:
-        parameters = inspect.signature(estimator).parameters
-    except ValueError:  # compiled code; it will check its keywords when called
-        return partial(estimator, **keywords)
-    if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-        unknown = keywords.keys() - parameters.keys()
-        _refuse_fit_params(estimator, unknown)
-        if unknown:
-            keyword = min(unknown)
-            raise ValueError(
-                f"Invalid parameter {keyword!r} for the wrapped model; it takes "
-                f"{list(parameters)}.{suggest(keyword, parameters)}"
-            )
-    return partial(estimator, **keywords)

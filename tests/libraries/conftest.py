@@ -1,4 +1,7 @@
 from importlib.util import find_spec
 
-if not all(map(find_spec, ["cornac", "implicit", "lightfm", "surprise"])):
+LIBRARIES = ["catboost", "cornac", "implicit", "lightfm", "lightgbm", "skorch"]
+LIBRARIES += ["surprise", "xgboost"]
+
+if not all(map(find_spec, LIBRARIES)):
     collect_ignore_glob = ["test_*.py"]
