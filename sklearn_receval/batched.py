@@ -185,8 +185,8 @@ def _run(
         queries = _prepare_batch(batch[0], batch[1], n_rows, per_batch)
         check_gains(specs, queries)
         scores = _predict(model, batch[0], queries)
-        depth, then = depth_of(specs, queries), partial(measure, specs, queries)
-        parts += rank_in_blocks(queries, scores, depth, then, local=True)
+        depth, on_block = depth_of(specs, queries), partial(measure, specs, queries)
+        parts += rank_in_blocks(queries, scores, depth, on_block, local=True)
         n_rows += len(queries)
         n_scored += queries.targets.sets.size
         n_seen += int(queries.n_seen_targets.sum())

@@ -42,7 +42,8 @@ def run(args: Namespace) -> None:
         ranking = ranking and measuring.default_metrics(trained, _OTHER_METRICS)
         if ranking and ranking[0] != default_spec(False):
             rules.lines.append(
-                "A few ratings dwarf the others, as counts do, so every target has gain 1."
+                "A few ratings dwarf the others, as counts do, so every target has "
+                "gain 1."
             )
             rating = rating if args.models else []
     # Otherwise no model could list a new item.

@@ -101,7 +101,5 @@ def make_split(data: Data, args: Namespace) -> Split:
                     f"Leave it out, or use --split {' or '.join(keywords)}."
                 )
             settings[keywords[name]] = "basket" if flag == "basket" else value
-    if args.cutoff and (args.folds, args.test_size) != (None, None):
-        raise UsageError("--cutoff sets the folds; leave out --folds and --test-size.")
     splitter = SPLITS[name](**settings)
     return Split(name, splitter, list(splitter.split(data.table)), data)

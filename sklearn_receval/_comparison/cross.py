@@ -7,7 +7,6 @@ from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple, Unpack
 
-from sklearn import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from sklearn_receval._comparison.comparison import Comparison
@@ -25,7 +24,7 @@ from sklearn_receval._protocol.leaks import check_whole_queries, find_queries
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._splitters.base import draw_seed, list_folds
 from sklearn_receval._utils.checks import check_flag
-from sklearn_receval._utils.estimators import weight_parameter, with_settings
+from sklearn_receval._utils.estimators import clone_model, fit_weighted, with_settings
 from sklearn_receval._utils.parallel import check_n_jobs
 from sklearn_receval._utils.progress import track
 from sklearn_receval._utils.typing import Array, Ints
@@ -127,7 +126,7 @@ def cross_compare(
     # The data travels inside the task, which Dask can run again; a scattered argument
     # dies with its worker.
     tasks = (
-        delayed(partial(fold.fit_and_evaluate, name, clone(estimator)))()
+        delayed(partial(fold.fit_and_evaluate, name, clone_model(estimator)))()
         for fold in folds
         for name, estimator in estimators.items()
     )
@@ -178,8 +177,7 @@ class _Fold:
 
     def _fit(self, estimator: Any) -> Any:
         X, y, weights = self.data.take(self.train)
-        name = None if weights is None else weight_parameter(estimator)
-        estimator.fit(X, y, **({name: weights} if name else {}))
+        fit_weighted(estimator, X, y, weights)
         return estimator
 
     def _prepare(self, training: Training | None) -> PreparedTest:

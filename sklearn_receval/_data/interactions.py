@@ -28,7 +28,7 @@ class Interactions:
     ----------
     users : the distinct users, sorted. A user may have no row.
     y, weights, times : one value per row, or None. Times are numbers or datetime64.
-    queries : the queries, by default one per user.
+    query_keys : the queries, by default one per user.
     query_col : the column that the queries came from, if any.
     rows_are_items : whether each row is its own item, for want of an item column.
     library : the dataframe library that the rows came in, if any.
@@ -47,13 +47,13 @@ class Interactions:
     ) -> None:
         """Take each row's user or, in runs, its query."""
         if isinstance(owners, Coded):
-            self.query_codes, self.queries = (
+            self.query_codes, self.query_keys = (
                 owners.codes,
                 QueryKeys.of_users(owners.ids),
             )
         else:
-            self.query_runs, self.queries = owners
-        self.users = Vocabulary(self.queries.users.ids, "user")
+            self.query_runs, self.query_keys = owners
+        self.users = Vocabulary(self.query_keys.users.ids, "user")
         self.rows_are_items = items is None
         if items is not None:
             self.items, self.item_codes = Vocabulary(items.ids, "item"), items.codes
@@ -101,7 +101,7 @@ class Interactions:
 
     @cached_property
     def query_codes(self) -> Ints:
-        """Each row's position in `queries`."""
+        """Each row's position in `query_keys`."""
         return self.query_runs.by_row()
 
     @cached_property
@@ -112,9 +112,9 @@ class Interactions:
     @cached_property
     def user_codes(self) -> Ints:
         """Each row's position in `users`."""
-        if self.queries.ids is None:
+        if self.query_keys.ids is None:
             return self.query_codes
-        return self.queries.users.codes[self.query_codes]
+        return self.query_keys.users.codes[self.query_codes]
 
     @cached_property
     def table(self) -> Table:
@@ -144,7 +144,7 @@ class Interactions:
         """Keep some rows, and all users and queries."""
         table = self.table.subset(rows)
         return Interactions(
-            (Runs.of(self.query_codes[rows]), self.queries),
+            (Runs.of(self.query_codes[rows]), self.query_keys),
             None if self.rows_are_items else table.items,
             None if self.y is None else self.y[rows],
             None if self.weights is None else self.weights[rows],
@@ -221,25 +221,25 @@ class Interactions:
     @cached_property
     def query_sizes(self) -> Ints:
         """Each query's number of rows."""
-        if self.queries.ids is None:
-            return np.bincount(self.query_codes, minlength=self.queries.size)
-        return self.query_runs.sizes(self.queries.size)
+        if self.query_keys.ids is None:
+            return np.bincount(self.query_codes, minlength=self.query_keys.size)
+        return self.query_runs.sizes(self.query_keys.size)
 
     @cached_property
     def query_weights(self) -> Floats:
         """The mean weight of each query's rows."""
         if self.weights is None:
-            return np.ones(self.queries.size)
-        totals = np.bincount(self.query_codes, self.weights, self.queries.size)
+            return np.ones(self.query_keys.size)
+        totals = np.bincount(self.query_codes, self.weights, self.query_keys.size)
         means: Floats = totals / self.query_sizes.clip(min=1)
         return means
 
     @cached_property
     def user_weights(self) -> Floats:
         """The mean weight of each user's rows."""
-        if self.queries.ids is None:
+        if self.query_keys.ids is None:
             return self.query_weights
-        users, sizes = self.queries.users.codes, self.query_sizes
+        users, sizes = self.query_keys.users.codes, self.query_sizes
         totals = np.bincount(users, self.query_weights * sizes)
         means: Floats = totals / np.bincount(users, sizes).clip(min=1)
         return means
@@ -253,11 +253,11 @@ class Interactions:
         """
         kept = slice(None) if rows.all() else np.flatnonzero(rows)
         items = codes[self.item_codes[kept]]
-        if self.queries.ids is None or isinstance(kept, slice):
+        if self.query_keys.ids is None or isinstance(kept, slice):
             queries = self.query_codes[kept]
         else:
             queries = self.query_runs.at(kept)
-        shape = self.queries.size, n_items
+        shape = self.query_keys.size, n_items
         if self.y is not None:
             return ItemSets.with_largest(queries, items, self.y[kept], shape)
         sets = ItemSets.from_pairs(queries, items, shape)
@@ -298,7 +298,7 @@ class Interactions:
 
 
 def is_heavy_tailed(values: Array) -> bool:
-    """Tell whether the largest value is over 20 times the median of the positive ones."""
+    """Tell whether the largest value is over 20 times the median positive one."""
     limit = float(values.max(initial=0)) / HEAVY_TAIL
     # Counting spares ratings and clicks the search for the median.
     if 2 * np.count_nonzero(values >= limit) > len(values) or limit <= 0:

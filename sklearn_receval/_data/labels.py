@@ -51,9 +51,9 @@ def _check_order(expected: Any, labels: Any, name: str, reference_name: str) -> 
         row = int(np.argmax(labels.to_numpy() != expected.to_numpy()))
         raise ValueError(
             f"{name} has the labels of {reference_name} in another order: "
-            f"{labels.tolist()[row]!r} where {expected.tolist()[row]!r} belongs. Values "
-            "are matched by position, so put them in the same order or, if their "
-            "positions are right, drop the labels with to_numpy()."
+            f"{labels.tolist()[row]!r} where {expected.tolist()[row]!r} belongs. "
+            "Values are matched by position, so put them in the same order or, if "
+            "their positions are right, drop the labels with to_numpy()."
         )
 
 

@@ -33,8 +33,7 @@ def _bare_forms(ids: Array) -> dict[str, str]:
     if not len(ids) or not isinstance(ids[0], str):
         return {}
     digits = ids[slice(*np.searchsorted(ids, ["0", ":"]))]
-    # Numbers that went through floats all end alike, so the first tells.
-    if not (len(digits) and digits[0].endswith(".0")):
+    if ".0" not in "".join(digits):  # then only those with a leading zero can be
         digits = digits[: np.searchsorted(digits, "1")]
     matches = filter(None, map(_PADDED.fullmatch, digits))
     return {match[0]: match[1] for match in matches if match[0] != match[1]}

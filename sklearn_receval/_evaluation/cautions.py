@@ -21,8 +21,8 @@ def find_cautions(queries: Queries) -> list[str]:
     if (times := training.times_with(test)) is not None and _is_past_block(*times):
         cautions.append(
             "The test rows are one block of time, and training rows come after it, so "
-            "the model has seen the future. scikit-learn's default KFold does this to a "
-            "log in time order. Split with TemporalSplit()."
+            "the model has seen the future. scikit-learn's default KFold does this to "
+            "a log in time order. Split with TemporalSplit()."
         )
     could_repeat = queries.targets.sets.size and not queries.protocol.exclude_seen
     if (
@@ -57,7 +57,7 @@ def short_lists_caution(k: int, longest: int) -> str:
 def unreachable_advice(candidates: Any) -> str:
     """Say what to do about targets that are not among this kind of candidates."""
     if candidates not in ("items", "pairs"):
-        return "To rank items that training lacks, give the recommender catalog= with all items."
+        return "To rank new items, give the recommender catalog= with all items."
     return (
         "Check the ids in candidates=. What a retrieval stage missed must stay a miss; "
         "only a table of negatives needs its targets beside them."
@@ -65,7 +65,7 @@ def unreachable_advice(candidates: Any) -> str:
 
 
 def warn_about(result: Evaluation, source: str = "") -> None:
-    """Warn of a result's cautions, and if most users or targets are beyond any model."""
+    """Warn of a result's cautions, and if most users or targets are beyond reach."""
     counts, per_user = result.counts, result.user_counts
     problems = list(result.cautions)
     n_users = np.count_nonzero(per_user["rows"])

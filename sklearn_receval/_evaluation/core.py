@@ -79,8 +79,8 @@ def _measure_rankings(
     item_vectors: ItemVectors | None,
 ) -> tuple[dict[str, MetricValues | PooledValue], Ints]:
     """Return the ranking metrics' values, and each query's number of candidates."""
-    then = partial(_measure_block, specs, queries)
-    blocks = rank_in_blocks(queries, scores, depth_of(specs, queries), then)
+    on_block = partial(_measure_block, specs, queries)
+    blocks = rank_in_blocks(queries, scores, depth_of(specs, queries), on_block)
     block_values, block_lists, block_sizes = zip(*blocks, strict=True)
 
     n_candidates = queries.census.n_candidates
@@ -132,7 +132,7 @@ def make_evaluation(
 ) -> Evaluation:
     """Record the metrics' values with the protocol, and with what was counted."""
     test, protocol, kind = queries.test, queries.protocol, queries.candidates.kind
-    keys, cautions = test.queries, find_cautions(queries)
+    keys, cautions = test.query_keys, find_cautions(queries)
     k = max(spec.k or 0 for spec in specs) if kind == "lists" else 0
     if (longest := int(n_candidates.max())) < k:
         cautions.append(short_lists_caution(k, longest))

@@ -23,7 +23,7 @@ def fingerprint(queries: Queries, *, with_rows: bool) -> dict[str, Array]:
         hashes["candidates"] = census.candidate_hashes * queries.is_scored
     if with_rows:
         hashes |= _hash_rows(queries)
-    keys = queries.test.queries
+    keys = queries.test.query_keys
     if keys.ids is not None:
         factors = hash_ids(keys.ids.ids)[keys.ids.codes] | np.uint64(1)
         hashes = {name: values * factors for name, values in hashes.items()}

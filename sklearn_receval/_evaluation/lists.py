@@ -97,7 +97,7 @@ def evaluate_lists(
         item_vectors = Features(options.item_features, table, "item").matrix
     check_queries(specs, queries, item_vectors is not None)
     result = evaluate_answers(
-        queries, specs, lists.scores(test.queries), None, item_vectors
+        queries, specs, lists.scores(test.query_keys), None, item_vectors
     )
     warn_about(result)
     return result

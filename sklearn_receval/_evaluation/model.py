@@ -75,7 +75,7 @@ def _score_items_of_rows(
 def ask_scores(model: Model, queries: Queries) -> Scores | ListedScores:
     """Return the model's scores of the queries' candidates."""
     candidates = queries.candidates
-    context = Context(queries.test.queries.users, queries.test, candidates.table)
+    context = Context(queries.test.query_keys.users, queries.test, candidates.table)
     if candidates.rows is None:
         return model.scores(context, candidates.items.ids)
     return model.score_rows(context, candidates.rows, candidates.items.ids)

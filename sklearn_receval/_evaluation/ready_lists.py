@@ -22,6 +22,7 @@ from sklearn_receval._data.table import Table
 from sklearn_receval._ranking.kernels.block import NaNScoreError
 from sklearn_receval._ranking.kernels.pairs import reverse
 from sklearn_receval._ranking.listed import ListedScores
+from sklearn_receval._utils.devices import to_host
 from sklearn_receval._utils.errors import Parameter, ParameterError
 from sklearn_receval._utils.groups import ranges
 from sklearn_receval._utils.typing import Array
@@ -77,6 +78,10 @@ def _read_mapping(lists: Mapping[Any, Any]) -> ReadyLists:
         )
     sizes = np.fromiter(map(len, lists.values()), dtype=np.intp, count=len(lists))
     filled = list(filter(len, lists.values()))
+    if all(
+        hasattr(kind, "__dlpack__") for kind in set(map(type, filled)) - {np.ndarray}
+    ):
+        filled = list(map(to_host, filled))
     if (
         set(map(type, filled)) == {np.ndarray}
         and len({a.dtype.kind for a in filled}) == 1
@@ -126,7 +131,8 @@ def _check_one_request_each(table: Table, name: Any) -> None:
     if read_queries(table, name)[1].size > len(table.users.ids):
         raise ValueError(
             f"The lists have several values of {name!r} for a user, but the test rows "
-            "are not told apart by it. Give them that column, or keep one list per user."
+            "are not told apart by it. Give them that column, or keep one list per "
+            "user."
         )
 
 

@@ -317,8 +317,8 @@ def _check_parts(parts: list[Evaluation]) -> None:
             )
         if other.n_training_pairs != first.n_training_pairs:
             raise ValueError(
-                "Metrics such as novelty describe the training rows, and these parts had "
-                "different ones. Give every part all of them."
+                "Metrics such as novelty describe the training rows, and these parts "
+                "had different ones. Give every part all of them."
             )
         for name, value in first.protocol.items():
             if other.protocol[name] != value:

@@ -90,7 +90,7 @@ class ModelInputs:
             return {}
         if test is None:
             return self.latest.of(self.users.recode(users), users)
-        n_queries = test.queries.size
+        n_queries = test.query_keys.size
         values = GroupContext(test.table, test.query_codes, n_queries, names, self.time)
         return values.of(np.arange(n_queries), users)
 

@@ -26,7 +26,7 @@ from sklearn_receval._ranking.kernels.block import NO_PAIRS
 from sklearn_receval._ranking.rank import top_lists
 from sklearn_receval._scorers import make_ranking_scorer
 from sklearn_receval._utils.checks import check_choice, check_flag, check_int
-from sklearn_receval._utils.estimators import weight_parameter, with_settings
+from sklearn_receval._utils.estimators import fit_weighted, with_settings
 from sklearn_receval._utils.groups import ranges
 from sklearn_receval._utils.typing import ColumnKey, Floats
 from sklearn_receval.metrics._spec import default_spec
@@ -169,10 +169,7 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
             for name in (*COLUMN_KEYWORDS, "catalog", "repeats")
         }
         self.fallback_ = with_settings(clone(self.fallback), own)
-        name = None if data.log.weights is None else weight_parameter(self.fallback_)
-        self.fallback_.fit(
-            native(data.table), data.y, **({name: data.log.weights} if name else {})
-        )
+        fit_weighted(self.fallback_, native(data.table), data.y, data.log.weights)
         return WithFallback(
             model, self.fallback_._get_fitted().model, fallback_predicts=True
         )

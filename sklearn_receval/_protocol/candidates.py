@@ -74,7 +74,7 @@ def read_candidates(
     if isinstance(candidates, OnePlusRandom):
         return _sampled(candidates, catalog, training)
     if isinstance(candidates, str):
-        each = np.arange(test.queries.size)
+        each = np.arange(test.query_keys.size)
         rows = QueryRows.of_groups(test.query_runs, each, test.item_codes)
         catalog = catalog.union(test.items.ids)
         return Candidates("test", test.items, catalog, test.table, rows)
@@ -100,7 +100,7 @@ def match_rows(table: Table, test: Interactions) -> QueryRows | None:
     ids = read_query_ids(table, test.query_col, test.table)
     if users is None and ids is None:
         return None
-    return QueryRows.match(test.queries, users, ids, table.items.codes)
+    return QueryRows.match(test.query_keys, users, ids, table.items.codes)
 
 
 def find_query_col(test: Table, candidates: Any) -> Any:

@@ -37,8 +37,8 @@ def check_not_trained_on(queries: Queries, *, by_y: bool) -> None:
     n_shared = _count_shared_rows(known, test, np.concatenate(values))
     if n_shared > most and not n_shared == len(test) == len(known):
         raise ValueError(
-            f"{n_shared:,} of the {len(test):,} test rows are also training rows, so the "
-            "model has seen their answers. Split the rows first, and fit on the "
+            f"{n_shared:,} of the {len(test):,} test rows are also training rows, so "
+            "the model has seen their answers. Split the rows first, and fit on the "
             "training side alone."
         )
 
@@ -65,7 +65,7 @@ def _count_shared_rows(known: Interactions, test: Interactions, values: Array) -
 
 
 def check_no_unknown_code(training: Interactions, test: Interactions) -> None:
-    """Raise if the training ids are codes from 0, and one code stands for all others."""
+    """Raise if the training ids are codes from 0, and one stands for all others."""
     sides = [
         (training.users, test.users, test.table.require("user")),
         (training.items, test.items, test.table.require("item")),
@@ -82,9 +82,10 @@ def check_no_unknown_code(training: Interactions, test: Interactions) -> None:
         is_code = code == -1 or (column.dtype.kind == "f" and code != n)
         if is_code and np.count_nonzero(column == code) > 1:
             raise ValueError(
-                f"The training {known.role}s are coded 0 to {n - 1}, and all others have "
-                f"the one unknown id {code}, so they can't be told apart. Recommenders "
-                "take raw ids: drop the encoder, or move it inside RecommenderAdapter."
+                f"The training {known.role}s are coded 0 to {n - 1}, and all others "
+                f"have the one unknown id {code}, so they can't be told apart. "
+                "Recommenders take raw ids: drop the encoder, or move it inside "
+                "RecommenderAdapter."
             )
 
 
@@ -97,9 +98,9 @@ class QueryContents(NamedTuple):
     @classmethod
     def of(cls, log: Interactions) -> "QueryContents":
         """Sum the hashes of each query's items."""
-        hashes = np.zeros(log.queries.size, dtype=np.uint64)
+        hashes = np.zeros(log.query_keys.size, dtype=np.uint64)
         np.add.at(hashes, log.query_codes, hash_items(log, log.items)[log.item_codes])
-        return cls(log.queries, hashes)
+        return cls(log.query_keys, hashes)
 
 
 def find_queries(table: Table, *, with_items: bool = True) -> dict[str, QueryContents]:
@@ -120,23 +121,24 @@ def find_queries(table: Table, *, with_items: bool = True) -> dict[str, QueryCon
 
 def check_whole_queries(trained: dict[str, QueryContents], test: Interactions) -> None:
     """Raise if a query has some of its rows in training, and others in the test."""
-    column, (users, ids) = test.query_col, test.queries
+    column, (users, ids) = test.query_col, test.query_keys
     if ids is None or plain_name(column) not in trained:
         return
     keys, hashes = trained[plain_name(column)]
-    positions = keys.find(test.queries)
+    positions = keys.find(test.query_keys)
     if (shared := np.flatnonzero(positions >= 0)).size == 0:
         return
     is_split = hashes[positions[shared]] != QueryContents.of(test).hashes[shared]
     if is_split.any():
         first = shared[is_split][0]
         raise ValueError(
-            f"{is_split.sum()} of the {test.queries.size} test queries have other rows "
-            f"in training, such as {column} {ids.ids.item(ids.codes[first])!r} of user "
-            f"{users.ids.item(users.codes[first])!r}, so the model has seen part of "
-            f"their answers. Keep queries whole with TemporalSplit(basket_col="
-            f"{column!r}), LeaveLastOut(basket_col={column!r}) or ColdUserSplit(); if "
-            "they are different queries, give them different ids."
+            f"{is_split.sum()} of the {test.query_keys.size} test queries have other "
+            f"rows in training, such as {column} {ids.ids.item(ids.codes[first])!r} "
+            f"of user {users.ids.item(users.codes[first])!r}, so the model has seen "
+            "part of their answers. Keep queries whole with "
+            f"TemporalSplit(basket_col={column!r}), "
+            f"LeaveLastOut(basket_col={column!r}) or ColdUserSplit(); if they are "
+            "different queries, give them different ids."
         )
 
 

@@ -60,7 +60,7 @@ class Queries:
     has_fingerprints: bool
 
     def __len__(self) -> int:
-        return self.test.queries.size
+        return self.test.query_keys.size
 
 
 def prepare(
@@ -94,7 +94,7 @@ def prepare(
 
     needs_ranking = candidates.kind != "none"
     items = _add_test_items(candidates.items, test.items)
-    seen = nothing = UserSets.empty(test.queries.users, len(items))
+    seen = nothing = UserSets.empty(test.query_keys.users, len(items))
     if history is not None and needs_ranking and not is_training_score:
         seen = replace(nothing, sets=history.seen_by(test.users.ids, items))
     # Row metrics use every row, whatever the threshold.
@@ -168,9 +168,9 @@ def no_history_error(needy: Parameter | str) -> ValueError:
 
 def _find_cold(test: Interactions, history: Interactions | None) -> Bools:
     if history is None:
-        return np.zeros(test.queries.size, dtype=bool)
+        return np.zeros(test.query_keys.size, dtype=bool)
     n_seen = history.users.look_up(history.seen.sizes, test.users.ids)
-    is_cold: Bools = (n_seen == 0)[test.queries.users.codes] & (test.query_sizes > 0)
+    is_cold: Bools = (n_seen == 0)[test.query_keys.users.codes] & (test.query_sizes > 0)
     return is_cold
 
 

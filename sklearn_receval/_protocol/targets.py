@@ -64,7 +64,8 @@ def decide_exclude_seen(choice: bool | None, share: float, problem: str = "") ->
     if choice is None and share > STRAY_SHARE:
         seen = "the targets are already in their user's history."
         if share >= _NEARLY_ALL:
-            seen += " That looks like a leak: was the model fitted on the test rows? If not:"
+            seen += " That looks like a leak: was the model fitted on the test rows?"
+            seen += " If not:"
         raise ParameterError(
             f"{share:.1%} of {problem or seen} Choose ",
             Parameter("exclude_seen", False),

@@ -44,7 +44,7 @@ def _rank_one_draw(
     items, values = queries.targets.sets.items[block], queries.targets.values[block]
     excluded = queries.excluded[owners[0] : owners[-1] + 1]
     seed = scramble(np.array([sampler.random_state], dtype=np.uint64))
-    seeds = scramble(queries.test.queries.hashes(owners) + seed)
+    seeds = scramble(queries.test.query_keys.hashes(owners) + seed)
     rows, drawn = draw_negatives(
         excluded.sets,
         excluded.users[owners - owners[0]],

@@ -38,11 +38,11 @@ def rank_in_blocks(
     queries: Queries,
     scores: Scores | ListedScores,
     depth: Depth,
-    then: Callable[[Rankings], Result],
+    on_block: Callable[[Rankings], Result],
     *,
     local: bool = False,
 ) -> list[Result]:
-    """Rank all queries, and return what `then` makes of each block's rankings.
+    """Rank all queries, and return what `on_block` makes of each block's rankings.
 
     This is the one loop over blocks. It runs on the protocol's workers or, if `local`,
     on threads whatever joblib's backend.
@@ -55,18 +55,20 @@ def rank_in_blocks(
     thread_safe = scores.thread_safe and not depth.all_scores
     workers = Workers(protocol.n_jobs, thread_safe=thread_safe, local=local)
     work = _cut(_costs(queries, scores, depth), workers)
-    results = workers.map(partial(_rank_then, queries, scores, depth, then), work)
+    results = workers.map(
+        partial(_rank_and_call, queries, scores, depth, on_block), work
+    )
     try:
         return list(track(results, len(work), unit="block", show=protocol.progress))
     except NaNScoreError as error:
-        raise error.named(queries.test.queries.users, queries.items.ids) from None
+        raise error.named(queries.test.query_keys.users, queries.items.ids) from None
 
 
 def place(queries: Queries, scores: Scores | ListedScores, depth: int) -> Placements:
     """Place the targets of all queries, down to rank `depth`."""
-    then = attrgetter("placements")
+    on_block = attrgetter("placements")
     return Placements.stack(
-        rank_in_blocks(queries, scores, Depth(depth), then, local=True)
+        rank_in_blocks(queries, scores, Depth(depth), on_block, local=True)
     )
 
 
@@ -88,16 +90,16 @@ def rank(
     return _rank_all_items(queries, scores, depth, block)
 
 
-def _rank_then(
+def _rank_and_call(
     queries: Queries,
     scores: Scores | ListedScores,
     depth: Depth,
-    then: Callable[[Rankings], Result],
+    on_block: Callable[[Rankings], Result],
     block: slice,
 ) -> Result:
     # Scores may overflow to infinity, which is an ordinary score.
     with np.errstate(over="ignore", invalid="ignore"):
-        return then(rank(queries, scores, depth, block))
+        return on_block(rank(queries, scores, depth, block))
 
 
 def _rank_all_items(

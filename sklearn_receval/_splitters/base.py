@@ -1,6 +1,7 @@
 """What all splitters share."""
 
 import inspect
+import warnings
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn_receval._data.columns import as_column, to_numpy
 from sklearn_receval._data.labels import check_labels
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
-from sklearn_receval._utils.errors import Parameter, ParameterError
+from sklearn_receval._utils.errors import EvaluationWarning, Parameter, ParameterError
 from sklearn_receval._utils.typing import Bools, Ints
 
 Fold: TypeAlias = tuple[Ints, Ints]
@@ -65,8 +66,8 @@ class Splitter(BaseCrossValidator):  # type: ignore[misc]
         X : dataframe or array of shape (n_rows, n_columns)
             One row per interaction.
         y, groups : array-like of shape (n_rows,), default=None
-            Only checked, as users, items and times are read from `X`: `groups` must
-            be its user column.
+            Only checked, as users, items and times are read from `X`: `groups` that
+            are not its user column get a warning.
 
         Yields
         ------
@@ -91,10 +92,7 @@ class Splitter(BaseCrossValidator):  # type: ignore[misc]
 
 def read_table(X: Any, y: Any, keys: dict[str, Any]) -> Table:
     """Read a table to split, checking also the arguments that a split doesn't use."""
-    table = Table(X, **keys).check_not_empty()
-    for name, key in keys.items():
-        if key is not None:
-            table.resolve(key, name)
+    table = Table(X, **keys).check_not_empty().check_keys()
     check_labels(X, y, "y")
     return table
 
@@ -103,9 +101,12 @@ def _check_groups(table: Table, groups: Any) -> None:
     user = table.find("user")
     given = to_numpy(as_column(groups, "groups"))
     if user is None or not np.array_equal(given, to_numpy(table.column(user))):
-        raise ValueError(
+        # No error, as an outer search hands its groups to the inner splitter too.
+        warnings.warn(
             "groups is not the user column of X, and this splitter reads only X. Leave "
-            "groups out or, to keep each group on one side, use GroupKFold."
+            "groups out or, to keep each group on one side, use GroupKFold.",
+            EvaluationWarning,
+            stacklevel=4,
         )
 
 

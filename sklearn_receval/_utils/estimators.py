@@ -140,14 +140,6 @@ def fit_weighted(
         estimator.fit(X, y, **fit_params)
 
 
-def weight_parameter(estimator: Any) -> str | None:
-    """Return the name under which the last `fit` takes sample weights, if it does."""
-    keywords = _weight_keywords(estimator)
-    if not get_config()["enable_metadata_routing"]:
-        return keywords[-1] if keywords else None
-    return None if keywords == [] else WEIGHT
-
-
 def _weight_keywords(estimator: Any) -> list[str] | None:
     """Return the keywords that carry weights; None if only metadata routing can."""
     if isinstance(estimator, Pipeline):

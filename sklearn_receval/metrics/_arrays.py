@@ -34,7 +34,7 @@ def measure_arrays(spec: Spec, y_true: Any, y_score: Any) -> MetricValues:
     """Compute a metric of ranking accuracy over all items."""
     queries, scores = prepare_arrays(y_true, y_score)
     check_gains([spec], queries)
-    depth, then = depth_of([spec], queries), partial(measure, [spec], queries)
-    parts = rank_in_blocks(queries, scores, depth, then, local=True)
+    depth, on_block = depth_of([spec], queries), partial(measure, [spec], queries)
+    parts = rank_in_blocks(queries, scores, depth, on_block, local=True)
     per_query = join_blocks([part[spec.key] for part in parts], queries)
     return average(spec, per_query, queries.test, queries.targets)

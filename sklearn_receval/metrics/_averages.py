@@ -67,7 +67,7 @@ def average(
     spec: Spec, per_query: Floats, test: Interactions, targets: Targets | None = None
 ) -> MetricValues:
     """Weigh the queries as the option `average` says, and sum them up by user."""
-    metric, users = spec.metric, test.queries.users
+    metric, users = spec.metric, test.query_keys.users
     # Within a user, average=user weighs the queries as the metric does by default.
     unit = metric.averages[0] if spec.average == "user" else spec.average
     weights = test.query_weights
@@ -79,7 +79,7 @@ def average(
         weights = np.ones(len(per_query))
 
     per_user, power = per_query, metric.power if unit == "row" else 1
-    if test.queries.ids is not None:
+    if test.query_keys.ids is not None:
         means, weights = _mean_by_user(per_query**power, weights, users)
         per_user = means ** (1 / power)
     if spec.average == "user":

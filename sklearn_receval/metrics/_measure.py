@@ -37,9 +37,10 @@ def check_gains(specs: Sequence[Spec], queries: Queries) -> None:
         name = unchosen[0].metric.name
         raise ValueError(
             f"y is heavy-tailed, as counts and amounts are: its largest value is "
-            f"{log.y.max():g}, and its median {np.median(log.y[log.y > 0]):g}. As gains, a "
-            f"few rows would decide {unchosen[0].key}. Choose {name}(gain=binary) to "
-            f"count every target alike, {name}(gain=log), or {name}(gain=linear)."
+            f"{log.y.max():g}, and its median {np.median(log.y[log.y > 0]):g}. As "
+            f"gains, a few rows would decide {unchosen[0].key}. Choose "
+            f"{name}(gain=binary) to count every target alike, {name}(gain=log), or "
+            f"{name}(gain=linear)."
         )
 
 

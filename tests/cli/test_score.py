@@ -29,7 +29,7 @@ def test_ids_match_across_formats(receval):
 def test_ids_that_lost_their_zeros_are_refused(receval, spelling):
     write("truth.csv", f"user,item\n1,{spelling}\n1,100\n")
     write("a.csv", "user,item,rank\n1,7,1\n1,100,2\n")
-    assert f"'{spelling}' and a.csv has '7'" in receval.error(
+    assert f"'{spelling}' and the lists have '7'" in receval.error(
         "score", "truth.csv", "a.csv"
     )
     write("b.csv", f"user,item,rank\n1,7,1\n1,{spelling},2\n")
@@ -64,8 +64,8 @@ def test_mistakes_name_the_file(receval):
         "--exclude-seen",
     )
     assert "--train" in said
-    found = receval.json("score", "truth.csv", "b.csv")["ranking"]["models"]["b"]
-    assert "Check the ids" in receval.err
+    assert "b.csv: No listed item" in receval.error("score", "truth.csv", "b.csv")
+    found = receval.json("score", "truth.csv", "c.csv")["ranking"]["models"]["c"]
     assert found["intervals"]["mrr@10"] == [None, None]
 
 

@@ -87,6 +87,7 @@ def test_cutoffs_and_baskets(receval):
     write("a.csv", text(rows, header=["user", "item", "date", "order"]))
     for flags in (
         ["--cutoff", "2024-01-30"],
+        ["--cutoff", "2024-01-30", "--test-size", "2D"],
         ["--test-size", "2D"],
         ["--split", "leave-last", "--basket", "order"],
     ):

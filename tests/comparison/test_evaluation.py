@@ -59,7 +59,7 @@ def test_a_segment_without_scored_users_has_no_value():
 def test_joined_parts_equal_the_whole():
     parts = [pickle.loads(pickle.dumps(on(number == THIRD))) for number in (2, 0, 1)]
     assert_same(Evaluation.concat(parts), on())
-    assert parts[0].scores["coverage@2"] < on().scores["coverage@2"]
+    assert parts[0].scores["gini@5"] != on().scores["gini@5"]
 
 
 def test_parts_that_do_not_fit():

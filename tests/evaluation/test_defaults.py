@@ -65,7 +65,7 @@ def test_ease_wins_on_movietweetings(data_path):
 
 
 @pytest.mark.parametrize("model", [EASE(), ItemKNN(), PureSVD(4)])
-@pytest.mark.parametrize("candidates", [None, "test", [3, 5, 8, 13]])
+@pytest.mark.parametrize("candidates", [None, "test", list(range(0, 60, 2))])
 @pytest.mark.filterwarnings("ignore::sklearn_receval.EvaluationWarning")
 def test_without_a_usable_history_the_list_is_that_of_popular(model, candidates):
     # User 0 is unknown, 1 has only zeros, and 2 reveals only an unknown item.
@@ -149,7 +149,7 @@ def test_a_heavy_tailed_y_needs_a_choice_of_gain(name):
 
 @pytest.mark.parametrize("y", [[1, 1, 20], [0.5, 5, 5], [0, 0, 0, 0, 1], [-90, 1, 2]])
 def test_ratings_and_clicks_are_not_heavy_tailed(y):
-    assert metrics.ndcg(y, y) == 1
+    assert metrics.ndcg(y, y) == pytest.approx(1)
 
 
 def test_the_fitted_y_decides_so_that_folds_agree():

@@ -16,6 +16,9 @@ from sklearn_receval import (
 from sklearn_receval.baselines import PersonalPopular, Popular
 from sklearn_receval.datasets import make_interactions
 
+# trec_eval reports cutoffs beyond the length of a run.
+pytestmark = pytest.mark.filterwarnings("ignore:No list has")
+
 CUTS = (5, 10, 15, 20, 30, 100, 200, 500, 1000)
 BINARY = {"map": "map", "Rprec": "r_precision", "recip_rank": "mrr"}
 BINARY |= {f"success_{k}": f"hit_rate@{k}" for k in (1, 5, 10)}

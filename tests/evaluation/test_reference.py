@@ -333,7 +333,8 @@ def test_evaluate_scores_and_factors(form, seed):
         candidates=keyword,
         **world.keywords,
     )
-    inputs = world.queries, world.rows, model.score_of, set(world.items), train
+    pairs = train and list(dict.fromkeys(train))  # a matrix has no repeated rows
+    inputs = world.queries, world.rows, model.score_of, set(world.items), pairs
     reference = partial(Reference, *inputs, candidates=offered, **world.keywords)
     check(world, run, reference, world.cases(form, history=bool(train)))
 

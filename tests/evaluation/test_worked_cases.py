@@ -174,6 +174,7 @@ def entry_points(case):
 @pytest.mark.parametrize(
     ("name", "entry"), [(n, e) for n, case in CASES.items() for e in entry_points(case)]
 )
+@pytest.mark.filterwarnings("ignore:No list has")
 def test_right_values(name, entry):
     assert entry(CASES[name]) == pytest.approx(CASES[name].right, abs=5e-7)
 
@@ -236,7 +237,10 @@ SPECS = ["precision", "recall", "ap", "ndcg", "mrr", "hit"]
 
 def test_a_short_list_is_not_padded(lists):
     specs = [f"{name}@3" for name in SPECS]
-    result = sr.evaluate_lists(lists({1: [5]}), [(1, 0)], metrics=specs)
+    with pytest.warns(sr.EvaluationWarning, match="No list has the 3 items"):
+        result = sr.evaluate_lists(
+            lists({1: [5]}), [(1, 0), (1, 5)], [1, 0], metrics=specs
+        )
     assert result.scores == dict.fromkeys(specs, 0)
 
 
@@ -262,3 +266,11 @@ def test_id_types_differ(lists):
         sr.evaluate_lists(lists({"u": ["7", "8"]}), [("u", 7)], metrics="mrr")
     with pytest.raises(ValueError, match=message):
         by_evaluate(Case(falling("78"), {7: 1}, {"mrr": None}))
+
+
+def test_lists_that_are_tensors():
+    torch = pytest.importorskip("torch")
+    lists = {1: torch.tensor([5, 7]), 2: torch.tensor([7, 5])}
+    assert (
+        sr.evaluate_lists(lists, [(1, 7), (2, 7)], metrics="mrr").scores["mrr"] == 0.75
+    )

@@ -16,7 +16,7 @@ def test_worked_example():
     lists = {"u1": ["b", "c"], "u2": ["c", "new"], "u3": ["b", "d"]}
     X = [("u1", "b"), ("u2", "b"), ("u3", "b"), ("u4", "z")]
     specs = [f"{name}@2" for name in LISTS | EXPOSURE]
-    result = evaluate_lists(lists, X, metrics=specs, train=TRAIN)
+    result = evaluate_lists(lists, X, metrics=specs, train=TRAIN, exclude_seen=True)
     assert result.scores == pytest.approx(
         {
             "popularity@2": (3 / 8 + 1 / 4 + 1 / 4) / 3,
@@ -100,12 +100,12 @@ def test_diversity_needs_features_or_training_data():
 @pytest.mark.parametrize("spec", ["diversity@1", "personalization@2", "gini@2"])
 def test_undefined_values_are_errors(spec):
     with pytest.raises(ValueError, match=f"^{spec} is defined for none of the users"):
-        evaluate_lists({"u1": ["x", "y"]}, [("u1", "b")], metrics=spec, train=TRAIN)
+        evaluate_lists({"u1": ["x", "y"]}, [("u1", "x")], metrics=spec, train=TRAIN)
 
 
 def test_two_lists_are_enough_for_personalization():
     lists, X = {"u1": ["b", "c"], "u2": ["c", "d"]}, [("u1", "b"), ("u2", "b")]
-    result = evaluate_lists(lists, X, metrics="personalization@2", train=TRAIN)
+    result = evaluate_lists(lists, X, metrics="personalization@2")
     assert result.scores == {"personalization@2": 0.5}
 
 

@@ -46,7 +46,8 @@ def messages(error):
     ids=lambda estimator: type(estimator).__name__,
 )
 def test_only_the_expected_checks_fail_and_for_their_reasons(estimator):
-    if "repeats" in estimator.get_params():  # the checks' few ids repeat a lot
+    is_baseline = not isinstance(estimator, RecommenderAdapter)
+    if is_baseline and "repeats" in estimator.get_params():  # the few ids repeat a lot
         estimator.set_params(repeats="mean")
     results = check_estimator(estimator, on_fail=None, on_skip=None)
     failures = {

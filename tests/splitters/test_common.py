@@ -196,7 +196,7 @@ def test_arguments_that_a_split_does_not_read_are_checked(make):
     for name in {"user_col", "item_col", "time_col"} & vars(make()).keys():
         with pytest.raises(ValueError, match=f"{name}='nope' is not a column"):
             make(**{name: "nope"}).split(table)
-    with pytest.raises(ValueError, match="groups is not the user column"):
+    with pytest.warns(UserWarning, match="groups is not the user column"):
         make().split(table, groups=table["user"] // 2)
     with pytest.raises(ValueError, match="y has the labels of X in another order"):
         make().split(table, pd.Series(Y).sort_values())

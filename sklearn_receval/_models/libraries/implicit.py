@@ -23,7 +23,7 @@ from sklearn_receval._models.weighting import Weighting
 from sklearn_receval._protocol.given import Revealed
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.scores import Scores
-from sklearn_receval._utils.parallel import _blas_on_one_thread
+from sklearn_receval._utils.parallel import blas_on_one_thread
 from sklearn_receval._utils.typing import Bools, Ints
 
 OPTIONS = ("repeats",)
@@ -47,7 +47,7 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     matrix = weighting.matrix(data.log)
     check_likes(estimator, matrix.data)
     # implicit has its own threads, which those of BLAS slow down.
-    with _blas_on_one_thread(), warnings.catch_warnings():
+    with blas_on_one_thread(), warnings.catch_warnings():
         # The item-item models warn about a format that they convert to themselves.
         warnings.simplefilter("ignore", ParameterWarning)
         estimator.fit(matrix.copy(), **{"show_progress": False} | options.fit_params)
@@ -105,7 +105,7 @@ class _Factorization(CodedModel):
         # A new user gets any row for now: all of them are solved for below.
         folded.user_factors = self.user_factors[self.users.find(log.users.ids)]
         changed = log.users.find(revealed.rows.users.ids)
-        with _blas_on_one_thread():
+        with blas_on_one_thread():
             folded.user_factors[changed] = self.estimator.recalculate_user(
                 changed, matrix[changed].astype(np.float32)
             )
