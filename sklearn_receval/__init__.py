@@ -3,12 +3,13 @@
 from sklearn_receval import baselines, batched, datasets, metrics, online, plot
 from sklearn_receval._comparison import Comparison, compare, cross_compare
 from sklearn_receval._data.matrices import from_sparse
+from sklearn_receval._data.sequences import Sequences
 from sklearn_receval._evaluation.estimators import evaluate
 from sklearn_receval._evaluation.lists import evaluate_lists
 from sklearn_receval._evaluation.matrices import evaluate_factors, evaluate_scores
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._models import Recommender, RecommenderAdapter
-from sklearn_receval._protocol.options import OnePlusRandom
+from sklearn_receval._protocol.options import NextItem, OnePlusRandom
 from sklearn_receval._scorers import (
     make_ranking_scorer,
     make_rating_scorer,
@@ -34,11 +35,13 @@ __all__ = [
     "Evaluation",
     "EvaluationWarning",
     "LeaveLastOut",
+    "NextItem",
     "OnePlusRandom",
     "PerUserHoldout",
     "PerUserKFold",
     "Recommender",
     "RecommenderAdapter",
+    "Sequences",
     "TemporalSplit",
     "baselines",
     "batched",

@@ -78,7 +78,7 @@ class Results:
 def _counts(result: Evaluation) -> dict[str, int]:
     """Leave out the counts of queries and of short lists where they say nothing."""
     counts = dict(result.counts)
-    if result.protocol["query_col"] is None:
+    if result._is_per_user:
         del counts["test_queries"], counts["scored_queries"]
     if not counts["short_lists"]:
         del counts["short_lists"]

@@ -1,6 +1,6 @@
 """Build tables like the one that came in, and read the tables that go with it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from contextlib import suppress
 from itertools import repeat
 from typing import Any, TypeAlias
@@ -22,6 +22,8 @@ from sklearn_receval._utils.extras import import_extra
 from sklearn_receval._utils.typing import Array, Bools
 
 Columns: TypeAlias = dict[Any, Column]
+
+_LONGEST_ID = 100
 
 
 def native(table: Table) -> Any:
@@ -54,6 +56,17 @@ def related(table: Table, other: Any, name: str) -> Table:
                 keys[f"{role}_col"] = read.resolve(own, role)
     # Beside a user column in `table`, its request ids are never taken for users.
     return Table(other, name=name, not_users=table.names, **keys)
+
+
+def other_columns(table: Table, time_col: Any) -> Table:
+    """Copy the columns that may tell a row's time, session or basket."""
+    if table.is_array:  # whose columns go by position
+        return Table(table.copy(), name="the training rows", time_col=time_col)
+    ids = table.require("user"), table.require("item")
+    values = zip(table.names, table.data.row(0), strict=True)
+    free_text = [n for n, v in values if isinstance(v, Sized) and len(v) > _LONGEST_ID]
+    kept = Table(table.data.drop({*ids, *free_text}).to_native())
+    return Table(kept.copy(), name="the training rows", time_col=time_col)
 
 
 def column_like(table: Table, name: Any) -> Column:

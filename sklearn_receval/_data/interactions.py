@@ -1,5 +1,6 @@
 """The coded log: rows of users, items, queries, `y` and weights as integer codes."""
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -153,6 +154,36 @@ class Interactions:
             table=table,
         )
 
+    def keep(self, rows: Bools) -> "Interactions":
+        """Keep the marked rows, and all users and items, but not the table."""
+        if rows.all():
+            return self
+        return Interactions(
+            Coded(self.user_codes[rows], self.users.ids),
+            Coded(self.item_codes[rows], self.items.ids),
+            None if self.y is None else self.y[rows],
+            None if self.weights is None else self.weights[rows],
+            times=None if self.times is None else self.times[rows],
+        )
+
+    def with_queries(self, codes: Ints, keys: QueryKeys) -> "Interactions":
+        """Group the same rows into other queries."""
+        items = Coded(self.item_codes, self.items.ids)
+        return Interactions(
+            (Runs.of(codes), keys),
+            items,
+            self.y,
+            self.weights,
+            times=self.times,
+            table=vars(self).get("table"),
+        )
+
+    def with_times(self, table: Table) -> "Interactions":
+        """Return the log with the times in a table of the same rows."""
+        timed = copy.copy(self)
+        timed.times = _read_times(table)
+        return timed
+
     def __add__(self, later: "Interactions") -> "Interactions":
         users = self.users.union(later.users.ids)
         items = self.items.union(later.items.ids)
@@ -274,12 +305,7 @@ class Interactions:
         _, order, runs = ItemSets.group(*pairs, self.shape)
         if values is None:
             return np.diff(runs).astype(np.float64)
-        if repeats is None and self.repeat_share > STRAY_SHARE:
-            raise ValueError(
-                f"{self.repeat_share:.1%} of the rows repeat a (user, item) pair, and "
-                "a matrix holds one value per pair. Choose how to combine their y "
-                'with repeats="sum", "mean", "max" or "last".'
-            )
+        repeats = self.settle_repeats(repeats)
         ordered: Floats = values[rows][order].astype(np.float64, copy=False)
         if repeats == "last" or not self.repeat_share:
             return ordered[runs[1:] - 1]
@@ -287,6 +313,16 @@ class Interactions:
             return np.maximum.reduceat(ordered, runs[:-1])
         sums = np.add.reduceat(ordered, runs[:-1])
         return sums if repeats == "sum" else sums / np.diff(runs)
+
+    def settle_repeats(self, repeats: str | None) -> str:
+        """Return how the values of a repeated pair combine; for strays, the mean."""
+        if repeats is None and self.repeat_share > STRAY_SHARE:
+            raise ValueError(
+                f"{self.repeat_share:.1%} of the rows repeat a (user, item) pair, and "
+                "a matrix holds one value per pair. Choose how to combine their y "
+                'with repeats="sum", "mean", "max" or "last".'
+            )
+        return repeats or "mean"
 
     def matrix(self, values: Floats, items: Vocabulary | None = None) -> Any:
         """Return a new `csr_matrix` of `pair_values`, with `items` as columns."""
@@ -312,9 +348,13 @@ def _find_times(table: Table) -> Array | None:
     A column that was only found by its name, and holds no times, is passed over.
     """
     try:
-        times = read_times(table)
+        return _read_times(table)
     except ValueError:
         if table.keys["time_col"] in table.names:
             raise
         return None
+
+
+def _read_times(table: Table) -> Array:
+    times = read_times(table)
     return np.array(times.to_axis(times.values))

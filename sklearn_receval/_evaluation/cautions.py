@@ -15,7 +15,8 @@ from sklearn_receval._utils.typing import Array
 def find_cautions(queries: Queries) -> list[str]:
     """Look for signs that the split doesn't test what users will meet."""
     test, training = queries.test, queries.training
-    if training is None or queries.is_training_score:
+    # Under NextItem, both kinds of split are errors.
+    if training is None or queries.is_training_score or queries.steps is not None:
         return []
     cautions = []
     if (times := training.times_with(test)) is not None and _is_past_block(*times):

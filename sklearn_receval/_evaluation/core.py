@@ -6,10 +6,15 @@ from functools import partial
 
 import numpy as np
 
+from sklearn_receval._evaluation.asking import (
+    ask_scores,
+    ask_test_predictions,
+    with_history,
+)
 from sklearn_receval._evaluation.cautions import find_cautions, short_lists_caution
 from sklearn_receval._evaluation.checks import check_predicts_ratings, check_queries
 from sklearn_receval._evaluation.fingerprints import fingerprint
-from sklearn_receval._evaluation.model import Model, ask_predictions, ask_scores
+from sklearn_receval._evaluation.model import Model
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.shown import ItemVectors, PooledValue, measure_lists
 from sklearn_receval._protocol.queries import Queries
@@ -36,8 +41,7 @@ def evaluate_model(
         specs = [replace(spec, targets="all") for spec in specs]
     check_queries(specs, queries, item_vectors is not None)
     check_predicts_ratings(specs, model)
-    if queries.revealed is not None:
-        model = model.fold_in(queries.revealed)
+    model = with_history(model, queries)
 
     scores = (
         ask_scores(model, queries)
@@ -117,7 +121,7 @@ def _predict_rows(model: Model, queries: Queries) -> Rows:
     return Rows(
         test.query_codes,
         test.y.astype(np.float64),
-        ask_predictions(model, test.table),
+        ask_test_predictions(model, test),
         test.weights,
         len(queries),
         queries.protocol.n_jobs,
@@ -151,6 +155,9 @@ def make_evaluation(
         "seen_targets": queries.n_seen_targets,
         "unreachable_targets": queries.census.n_unreachable,
     }
+    if queries.steps is not None:
+        counts["steps_without_history"] = queries.steps.lacks_history
+        counts["steps_without_target"] = queries.is_included & ~queries.is_scored
     return Evaluation(
         users=test.users.ids,
         protocol={
@@ -158,7 +165,7 @@ def make_evaluation(
             "exclude_seen": queries.exclude_seen,
             "candidates": queries.candidates.sampler or kind,
             "cold_users": protocol.cold_users,
-            "given": queries.revealed is not None,
+            "given": protocol.given if queries.steps else queries.revealed is not None,
             "query_col": test.query_col,
         },
         query_ids=test.users.ids if keys.ids is None else keys.ids.ids[keys.ids.codes],

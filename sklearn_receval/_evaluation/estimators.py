@@ -48,9 +48,9 @@ def evaluate(
             such a table from `X_test`.
         cold_users : {"keep", "drop"}, default="keep"
             Whether test users without history are scored.
-        given : table, (X, y) or splitter, default=None
+        given : table, (X, y), splitter or NextItem, default=None
             History to fold in without a refit. A splitter's last fold divides the
-            test rows into revealed ones and targets.
+            test rows into revealed ones and targets. `NextItem` reveals them in turn.
         item_features : table, default=None
             An item column and numeric features, for ``diversity``.
         n_jobs : int, default=None

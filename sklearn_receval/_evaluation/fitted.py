@@ -2,6 +2,7 @@
 
 import typing
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,19 +11,20 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.ids import Coded, Vocabulary
 from sklearn_receval._data.interactions import Interactions
-from sklearn_receval._data.queries import QueryRows
-from sklearn_receval._data.table import Table
+from sklearn_receval._data.queries import QueryRows, code_queries
+from sklearn_receval._data.table import Table, plain_name
 from sklearn_receval._evaluation.model import (
     Context,
     Model,
     ask_predictions,
     cannot_fold_in,
+    cannot_follow_steps,
 )
 from sklearn_receval._evaluation.predictions import predict_scores
 from sklearn_receval._protocol.leaks import QueryContents
-from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._protocol.options import NextItem, Protocol
 from sklearn_receval._ranking.listed import ListedScores
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.estimators import is_search
@@ -40,6 +42,8 @@ class Training:
     catalog : the items that can be ranked.
     table : a table without rows, which has their columns and its roles.
     queries : the training rows' queries, by the plain name of their column.
+    other_columns : for a model that can follow `NextItem`, the training rows' columns
+        besides the ids, as only then is it known which tell the time or the session.
     steps : the transformers of a pipeline, through which all tables pass.
     """
 
@@ -47,7 +51,19 @@ class Training:
     catalog: Vocabulary
     table: Table
     queries: dict[str, QueryContents]
+    other_columns: Table | None = None
     steps: Sequence[Any] = ()
+
+    def queries_by(self, query_col: Any) -> dict[str, QueryContents]:
+        """Return `queries`, with those of `query_col` if the rows had that column."""
+        columns, name = self.other_columns, plain_name(query_col)
+        if name in self.queries or columns is None or query_col not in columns.names:
+            return self.queries
+        with suppress(ValueError):  # as in `find_queries`
+            users = Coded(self.log.user_codes, self.log.users.ids)
+            codes, keys = code_queries(users, columns.code_groups(query_col))
+            return {name: QueryContents.of(self.log.with_queries(codes, keys))}
+        return self.queries
 
     def gives_same_queries(self, other: "Training") -> bool:
         """Tell whether the same test rows make the same queries after both fits."""
@@ -126,12 +142,16 @@ def find_model(
     last, steps = unwrap(estimator)
     if isinstance(last, SupportsRanking):
         fitted = last._get_fitted()
+        if isinstance(protocol.given, NextItem) and fitted.model.step_input is None:
+            raise cannot_follow_steps()
         return fitted.model, replace(fitted.training, steps=steps)
     if is_search(last):
         raise NotFittedError(
             f"This {type(last).__name__} has no best estimator to evaluate. Fit it "
             "first, with refit set."
         )
+    if isinstance(protocol.given, NextItem):
+        raise cannot_follow_steps()
     if protocol.given is not None:
         raise cannot_fold_in()
     if any(spec.needs_ranking for spec in specs) and not protocol.ranks_test_rows:

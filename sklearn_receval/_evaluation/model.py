@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.queries import QueryKeys, QueryRows
 from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.given import Revealed
-from sklearn_receval._protocol.queries import Queries
+from sklearn_receval._protocol.steps import Steps
 from sklearn_receval._ranking.kernels.block import NaNScoreError
 from sklearn_receval._ranking.listed import ListedScores
 from sklearn_receval._ranking.scores import Scores
@@ -39,6 +39,10 @@ class Model(ABC):
 
     #: Whether its predictions estimate `y`, or else only order the items.
     predicts_ratings = True
+    #: What it reads of the history of a `NextItem` step; None if it can't take one.
+    step_input: Literal["rows", "sequence", "nothing"] | None = None
+    #: Whether several threads may call `for_steps`, and ask what it returns.
+    steps_in_threads = False
 
     @abstractmethod
     def scores(self, context: Context, items: Array) -> Scores:
@@ -65,20 +69,15 @@ class Model(ABC):
         """Return a model that knows these rows too, leaving this one as it is."""
         raise cannot_fold_in()
 
+    def for_steps(self, steps: Steps) -> "Model":
+        """Return a model whose user `s` is step `s`, with that step's history."""
+        raise cannot_follow_steps()
+
 
 def _score_items_of_rows(
     scores: Scores, items: Ints, queries: Ints, rows: Ints
 ) -> Array:
     return scores.pairs(queries, items[rows])
-
-
-def ask_scores(model: Model, queries: Queries) -> Scores | ListedScores:
-    """Return the model's scores of the queries' candidates."""
-    candidates = queries.candidates
-    context = Context(queries.test.query_keys.users, queries.test, candidates.table)
-    if candidates.rows is None:
-        return model.scores(context, candidates.items.ids)
-    return model.score_rows(context, candidates.rows, candidates.items.ids)
 
 
 def ask_predictions(model: Model, table: Table) -> Array:
@@ -100,7 +99,17 @@ def ask_predictions(model: Model, table: Table) -> Array:
 def cannot_fold_in() -> ValueError:
     """Explain that `given` doesn't suit the model."""
     return ValueError(
-        "given= needs a model that can fold in new rows without a refit: a baseline, a "
-        "matrix model, implicit's ALS or item-item models, or a table model with "
-        "fold_in(X, y). Leave given out, and put those rows in the training set."
+        "given= needs a model that can fold in new rows without a refit: a baseline, "
+        "a matrix or sequence model, implicit's ALS or item-item models, or a table "
+        "model with fold_in(X, y). Leave given out, and put those rows in the "
+        "training set."
+    )
+
+
+def cannot_follow_steps() -> ValueError:
+    """Explain that `NextItem` doesn't suit the model."""
+    return ValueError(
+        "given=NextItem() needs a model that scores from a history without a refit: a "
+        "baseline, a matrix or sequence model, implicit's ALS or item-item models, or "
+        "Cornac's next-item models. For this one, leave given out."
     )

@@ -33,8 +33,9 @@ from sklearn_receval._protocol.leaks import (
     check_user_col,
     check_whole_queries,
 )
-from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._protocol.options import NextItem, Protocol
 from sklearn_receval._protocol.queries import Queries, prepare
+from sklearn_receval._protocol.steps import Steps, make_steps
 from sklearn_receval._utils.typing import Array, Floats
 from sklearn_receval.metrics._spec import Spec
 
@@ -65,10 +66,16 @@ def prepare_test(
     for_scorer: bool = False,
 ) -> PreparedTest:
     """Prepare the queries. For a scorer, the training rows give a training score."""
-    steps, columns = (training.steps, training.table.keys) if training else ((), {})
-    table = Table(transform(steps, X), name="X_test", **columns | protocol.columns)
+    transformers, columns = (
+        (training.steps, training.table.keys) if training else ((), {})
+    )
+    table = Table(
+        transform(transformers, X), name="X_test", **columns | protocol.columns
+    )
     table.check_not_empty().check_keys(protocol.columns)
-    changes = IdChanges.find(X, table, training) if training and steps else IdChanges()
+    changes = (
+        IdChanges.find(X, table, training) if training and transformers else IdChanges()
+    )
     y, weights = table.read_y(y), table.read_weights(sample_weight)
 
     needs_ranking = any(spec.needs_ranking for spec in specs)
@@ -76,10 +83,10 @@ def prepare_test(
     if callable(chosen):
         chosen = call_candidates(chosen, X)
     query_col = find_query_col(table, chosen)
-    if steps and query_col is None:
+    if transformers and query_col is None:
         check_queries_kept(X, chosen)
 
-    revealed, is_training_score = None, False
+    revealed, steps, is_training_score = None, None, False
     if training is None:
         pooled = for_scorer and not needs_ranking
         pooled &= all(spec.average in ("row", None) for spec in specs)
@@ -97,15 +104,17 @@ def prepare_test(
         check_no_unknown_code(log, test)
         is_training_score = for_scorer and log.same_rows(test)
         if not is_training_score:
-            check_whole_queries(training.queries, test)
-            if protocol.given is not None:
+            check_whole_queries(training.queries_by(test.query_col), test)
+            if isinstance(protocol.given, NextItem):
+                test, steps = _make_steps(protocol, test, training)
+            elif protocol.given is not None:
                 test, revealed = reveal(
-                    protocol.given, test, log, partial(transform, steps)
+                    protocol.given, test, log, partial(transform, transformers)
                 )
 
     resolved, item_vectors = NO_CANDIDATES, None
     if needs_ranking:
-        chosen = transform_candidates(chosen, steps, X, table, changes)
+        chosen = transform_candidates(chosen, transformers, X, table, changes)
         resolved = read_candidates(chosen, test, catalog, log)
         if protocol.item_features is not None:
             changes.refuse(["item"], "item_features")
@@ -116,10 +125,26 @@ def prepare_test(
         protocol,
         log,
         revealed,
+        steps=steps,
         is_training_score=is_training_score,
         fingerprint=not for_scorer,
     )
     return PreparedTest(queries, item_vectors, changes.raw_users)
+
+
+def _make_steps(
+    protocol: Protocol, test: Interactions, training: Training
+) -> tuple[Interactions, Steps]:
+    assert training.other_columns is not None
+    if protocol.ranks_test_rows and test.query_col is None:
+        raise ValueError(
+            'With NextItem a step is one row, so candidates="test" has nothing to '
+            "rank it against. Make each request one step with query_col=, or leave "
+            "candidates out."
+        )
+    return make_steps(
+        protocol.given, test, training.log, training.other_columns, training.catalog
+    )
 
 
 def _read_bare(

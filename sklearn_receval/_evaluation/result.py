@@ -11,6 +11,7 @@ from sklearn_receval._data.frames import export_frame
 from sklearn_receval._data.ids import Vocabulary, code_ids
 from sklearn_receval._evaluation.segments import Segments
 from sklearn_receval._evaluation.shown import PooledValue
+from sklearn_receval._protocol.options import NextItem
 from sklearn_receval._utils.checks import check_confidence, suggest
 from sklearn_receval._utils.groups import bounds_of, ranges, stable_order
 from sklearn_receval._utils.statistics import Ratios
@@ -42,7 +43,7 @@ class Evaluation:
         Metrics of all lists together, such as coverage, have none.
     queries : tuple of two ndarrays
         The user and the id of each query, sorted. Without a query column, a user is
-        one query, with the user's id.
+        one query, with the user's id; with `NextItem`, each step is, numbered from 0.
     per_query : dict of str to ndarray
         As `per_user`, but aligned with `queries`.
     counts : dict of str to int
@@ -50,10 +51,12 @@ class Evaluation:
         any query), ``targets`` (those scored), ``seen_targets`` (in their user's
         history, whether dropped or scored), ``unreachable_targets`` (scored as misses),
         ``test_queries``, ``scored_queries`` and ``short_lists`` (ready lists that end
-        before the largest cutoff).
+        before the largest cutoff). With `NextItem` also ``steps_without_history`` (only
+        revealed) and ``steps_without_target`` (picked, but left out).
     protocol : dict
         What was applied: ``threshold``, ``exclude_seen``, ``cold_users``,
-        ``query_col``, whether history was ``given``, and the kind of ``candidates``.
+        ``query_col``, the kind of ``candidates``, and ``given``: the `NextItem`, or
+        else whether any history was.
 
     Examples
     --------
@@ -111,6 +114,7 @@ class Evaluation:
     def counts(self) -> dict[str, int]:
         """How many users, targets and queries went into the values."""
         each = self.user_counts
+        of_steps = [name for name in each if name.startswith("steps_")]
         return {
             "test_users": len(self.users),
             "scored_users": int(np.count_nonzero(each["scored_queries"])),
@@ -122,7 +126,13 @@ class Evaluation:
             "test_queries": len(self.query_ids),
             "scored_queries": int(each["scored_queries"].sum()),
             "short_lists": int(each["short_lists"].sum()),
-        }
+        } | {name: int(each[name].sum()) for name in of_steps}
+
+    @property
+    def _is_per_user(self) -> bool:
+        """Whether each user is one query."""
+        is_stepwise = isinstance(self.protocol["given"], NextItem)
+        return self.protocol["query_col"] is None and not is_stepwise
 
     @property
     def _averaged(self) -> dict[str, MetricValues]:
@@ -135,7 +145,7 @@ class Evaluation:
     def __repr__(self) -> str:
         title = f"Evaluation of {len(self.users)} test users"
         in_title = ["test_users", "test_queries"]
-        if self.protocol["query_col"] is None:
+        if self._is_per_user:
             in_title.append("scored_queries")
         else:
             title += f" with {len(self.query_ids)} queries"
@@ -275,7 +285,7 @@ class Evaluation:
             raise ValueError(
                 f"User {twice!r} is in several parts. Partition the data by user."
             )
-        query_ids = users if self.protocol["query_col"] is None else self.query_ids
+        query_ids = users if self._is_per_user else self.query_ids
         return replace(self, users=users, query_ids=query_ids)._take(
             stable_order(coded.codes)
         )

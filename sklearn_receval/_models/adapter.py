@@ -44,6 +44,8 @@ class RecommenderAdapter(Recommender):
     interface : str, default="auto"
         ``"table"``: ``fit(X, y)`` and ``predict(X)`` on the ids, context and features.
         ``"matrix"``: ``fit(csr)`` and ``predict(history_rows)``, scoring all items.
+        ``"sequence"``: ``fit(sequences)``, and ``predict(sequences)`` scoring all
+        items or ``factors(sequences)`` giving the sequences' vectors and the items'.
         ``"auto"`` knows implicit, LightFM, Surprise and Cornac, and else picks "table".
     fit_params : dict, default=None
         Keywords for the model's `fit`. Tune them with ``fit_params__name``.
@@ -54,6 +56,11 @@ class RecommenderAdapter(Recommender):
         Other columns of `X` that a table model sees.
     user_features, item_features : table, default=None
         An id column and features, for a table model or LightFM.
+    session_col : str or int, default=None
+        For a sequence model, train on a sequence per session instead of per user.
+    validation : splitter, default=None
+        For a sequence model, hold out the last fold. Its `fit` then also gets
+        ``validate``, a function from the model to its nDCG@10 on those next items.
     fallback : "popular", Recommender or None, default="popular"
         What ranks for a user without a history that the model can use: popularity, or
         a recommender that is fitted alongside and predicts their rows too. With None,
@@ -101,6 +108,8 @@ class RecommenderAdapter(Recommender):
         context: Any = None,
         user_features: Any = None,
         item_features: Any = None,
+        session_col: ColumnKey = None,
+        validation: Any = None,
         fallback: Any = "popular",
         random_state: Any = 0,
         user_col: ColumnKey = None,
@@ -124,6 +133,8 @@ class RecommenderAdapter(Recommender):
         self.context = context
         self.user_features = user_features
         self.item_features = item_features
+        self.session_col = session_col
+        self.validation = validation
         self.fallback = fallback
         self.random_state = random_state
         self.repeats = repeats
@@ -253,10 +264,12 @@ class RecommenderAdapter(Recommender):
             self.user_features,
             self.item_features,
             self.random_state,
+            self.session_col,
+            self.validation,
         )
         self.estimator_ = fresh(self.estimator)
         name, interface = find_interface(self.interface, self.estimator_)
-        if name in ("table", "matrix"):  # the libraries' modules undo an earlier fit
+        if name in ("table", "matrix", "sequence"):  # libraries undo an earlier fit
             refuse_fitted(self.estimator)
         used = {
             "repeats": self.repeats is not None,
@@ -264,6 +277,8 @@ class RecommenderAdapter(Recommender):
             "context": bool(options.context),
             "user_features": options.user_features is not None,
             "item_features": options.item_features is not None,
+            "session_col": options.session_col is not None,
+            "validation": options.validation is not None,
         }
         for option in used:
             if used[option] and option not in interface.OPTIONS:

@@ -15,6 +15,7 @@ from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._models.weighting import Weighting
 from sklearn_receval._protocol.given import Revealed
+from sklearn_receval._protocol.steps import Steps
 from sklearn_receval._ranking.scores import FunctionScores, RoutedScores, Scores
 from sklearn_receval._ranking.shared import SharedScores
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
@@ -29,7 +30,9 @@ class CodedModel(Model):
 
     def __init__(self, log: Interactions) -> None:
         self.users, self.items, self.mean = log.users, log.items, log.mean
-        self.has_history: Bools = np.ones(len(log.users), dtype=bool)
+        # A step may have no rows, and a user no history that the model can use.
+        self.has_rows: Bools = np.ones(len(log.users), dtype=bool)
+        self.has_history: Bools = self.has_rows
 
     @abstractmethod
     def known_scores(self, users: Ints) -> Scores:
@@ -60,7 +63,8 @@ class CodedModel(Model):
         """Predict each row."""
         users, items = self.users.recode(table.users), self.items.recode(table.items)
         predictions = np.full(len(table), self.mean)
-        if (known := (users >= 0) & (items >= 0)).any():
+        has_rows = self.users.look_up(self.has_rows, table.users.ids)[table.users.codes]
+        if (known := has_rows & (items >= 0)).any():
             predictions[known] = self.known_predictions(users[known], items[known])
         return predictions
 
@@ -72,6 +76,8 @@ class HistoryModel(CodedModel):
     rows into their scores.
     """
 
+    step_input = "rows"
+
     def __init__(
         self,
         weighting: Weighting,
@@ -79,16 +85,18 @@ class HistoryModel(CodedModel):
         matrix: Any,
         score_history: Callable[[Any], Scores],
         *,
-        predicts_ratings: bool = False,
+        is_users_own: bool = False,
     ) -> None:
         super().__init__(log)
         self.items, self.weighting = weighting.items, weighting
-        self.score_history, self.predicts_ratings = score_history, predicts_ratings
+        self.score_history = score_history
+        # Nothing is known of a user's own model, so it may predict y, in one thread.
+        self.predicts_ratings, self.steps_in_threads = is_users_own, not is_users_own
         self._take_history(log, matrix)
 
     def _take_history(self, log: Interactions, matrix: Any) -> None:
         self.users, self.matrix = log.users, matrix
-        self.has_history = np.diff(matrix.indptr) > 0
+        self.has_rows, self.has_history = log.seen.sizes > 0, np.diff(matrix.indptr) > 0
 
     def known_scores(self, users: Ints) -> Scores:
         """Score the users' rows."""
@@ -96,9 +104,16 @@ class HistoryModel(CodedModel):
 
     def fold_in(self, revealed: Revealed) -> Model:
         """Add the rows to the matrix."""
-        folded, history = copy.copy(self), revealed.history_with_y()
-        folded._take_history(history, self.weighting.matrix(history))
-        return folded
+        return self._with_history(revealed.known(), self.weighting)
+
+    def for_steps(self, steps: Steps) -> Model:
+        """Give each step a row of the matrix."""
+        return self._with_history(steps.as_log(), self.weighting.for_steps(steps))
+
+    def _with_history(self, log: Interactions, weighting: Weighting) -> Model:
+        model = copy.copy(self)
+        model._take_history(log, weighting.matrix(log))
+        return model
 
 
 def linear_scores(weights: Any, history: Any) -> Scores:

@@ -1,14 +1,17 @@
 """Answer for the users of whom a model knows nothing, as a service would."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
+from sklearn_receval._evaluation.asking import ByUser
 from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._protocol.given import Revealed
+from sklearn_receval._protocol.steps import Steps
 from sklearn_receval._ranking.scores import RoutedScores, Scores
 from sklearn_receval._ranking.shared import SharedScores
 from sklearn_receval._utils.typing import Array, Floats
@@ -21,6 +24,8 @@ class PopularityModel(Model):
     items: Vocabulary
     popularity: Floats
     predicts_ratings = False
+    step_input = "nothing"
+    steps_in_threads = True
 
     @classmethod
     def fit(cls, log: Interactions) -> "PopularityModel":
@@ -67,6 +72,16 @@ class WithFallback(Model):
             is_unused or self.fallback.predicts_ratings
         )
 
+    @property
+    def step_input(self) -> Any:  # type: ignore[override]
+        """What the model reads; the fallback goes by the user."""
+        return self.model.step_input
+
+    @property
+    def steps_in_threads(self) -> bool:  # type: ignore[override]
+        """Whether neither is a model of the user's own."""
+        return self.model.steps_in_threads and self.fallback.steps_in_threads
+
     def scores(self, context: Context, items: Array) -> Scores:
         """Route each query to the model or to the fallback."""
         own = self.model.scores(context, items)
@@ -87,3 +102,8 @@ class WithFallback(Model):
     def fold_in(self, revealed: Revealed) -> Model:
         """Let the model learn the rows."""
         return replace(self, model=self.model.fold_in(revealed))
+
+    def for_steps(self, steps: Steps) -> Model:
+        """Let the model know each step's history."""
+        fallback = ByUser(self.fallback, steps.users)
+        return replace(self, model=self.model.for_steps(steps), fallback=fallback)

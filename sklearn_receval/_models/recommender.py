@@ -12,14 +12,13 @@ from sklearn_receval._data.frames import Layout, native, read_id_list
 from sklearn_receval._data.ids import Vocabulary, code_ids
 from sklearn_receval._data.interactions import REPEATS, Interactions, is_heavy_tailed
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
-from sklearn_receval._evaluation.fitted import Fitted, Training
+from sklearn_receval._evaluation.fitted import Fitted
 from sklearn_receval._evaluation.model import Context, Model, ask_predictions
 from sklearn_receval._models.coded_model import CodedModel
 from sklearn_receval._models.fallback import PopularityModel, WithFallback
 from sklearn_receval._models.inputs import OwnInputs
 from sklearn_receval._models.table_model import TableModel
 from sklearn_receval._models.training import TrainingData
-from sklearn_receval._protocol.leaks import find_queries
 from sklearn_receval._protocol.queries import prepare_users
 from sklearn_receval._protocol.targets import decide_exclude_seen
 from sklearn_receval._ranking.kernels.block import NO_PAIRS
@@ -144,8 +143,7 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(table.names, dtype=object)
         data = TrainingData(table, log, y, catalog, self.repeats)
         model = self._add_fallback(self._fit(data), data)
-        training = Training(log, catalog, self._layout.empty, find_queries(table))
-        self._fitted = Fitted(model, training)
+        self._fitted = Fitted(model, data.remember(with_columns=bool(model.step_input)))
         return self
 
     def _fit(self, data: TrainingData) -> Model:

@@ -15,7 +15,7 @@ from sklearn_receval._evaluation.model import Context, Model, cannot_fold_in
 from sklearn_receval._evaluation.predictions import predict_scores, scoring_method
 from sklearn_receval._models.inputs import ModelInputs, Sides
 from sklearn_receval._protocol.given import Revealed
-from sklearn_receval._ranking.factors import read_factors
+from sklearn_receval._ranking.factors import read_model_factors
 from sklearn_receval._ranking.listed import ListedScores
 from sklearn_receval._ranking.scores import (
     MODEL_PAIRS,
@@ -45,7 +45,8 @@ class TableModel(Model):
             return PairScores(partial(self._predict, sides), len(items))
         scores: Scores
         if callable(getattr(self.estimator, "factors", None)):
-            scores = self._factors(users, items)
+            factors = self.estimator.factors(users.copy(), items.copy())
+            scores = read_model_factors(factors, users, items, "users")
         elif hasattr(self.estimator, "score_items"):
             scores = FunctionScores(
                 partial(self._score_items, users, items), len(items)
@@ -54,23 +55,6 @@ class TableModel(Model):
             sides = self.inputs.sides(Context.of_users(users).users, items)
             scores = PairScores(partial(self._predict, sides), len(items))
         return scores.for_queries(user_of_query)
-
-    def _factors(self, users: Array, items: Array) -> Scores:
-        factors = self.estimator.factors(users.copy(), items.copy())
-        if not isinstance(factors, tuple | list) or len(factors) != 2:
-            raise TypeError(
-                f"factors returned {factors!r:.80}; it must return two matrices, the "
-                "users' and the items'."
-            )
-        for ids, matrix in zip((users, items), factors, strict=True):
-            check_output_labels(ids, matrix, "The output of factors")
-        scores = read_factors(*factors)
-        if (len(scores.users), scores.n_items) != (len(users), len(items)):
-            raise ValueError(
-                f"factors returned {len(scores.users)} and {scores.n_items} rows for "
-                f"{len(users)} users and {len(items)} items; it must return one each."
-            )
-        return scores
 
     def _score_items(self, users: Array, items: Array, rows: Ints) -> Any:
         scores = self.estimator.score_items(users[rows], items.copy())

@@ -1,11 +1,18 @@
 """What a model is fitted on."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from sklearn_receval._data.frames import Layout, native, other_columns
+from sklearn_receval._data.histories import Histories, code_sequences, code_sessions
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
-from sklearn_receval._utils.typing import Array
+from sklearn_receval._evaluation.fitted import Training
+from sklearn_receval._protocol.leaks import find_queries
+from sklearn_receval._splitters.base import last_fold
+from sklearn_receval._utils.estimators import with_settings
+from sklearn_receval._utils.typing import Array, ColumnKey, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,3 +31,48 @@ class TrainingData:
     y: Array | None
     catalog: Vocabulary
     repeats: str | None
+
+    @property
+    def numbered_items(self) -> Vocabulary:
+        """The items that matrix and sequence models get, by their numbers."""
+        return self.log.items.union(self.catalog.ids)
+
+    def split(self, cv: Any) -> tuple["TrainingData", "TrainingData"]:
+        """Return both sides of a splitter's last fold, which number the items alike."""
+        splitter = with_settings(cv, self.table.keys)
+        first, second = last_fold(splitter, native(self.table), self.y)
+        return self._take(first), self._take(second)
+
+    def _take(self, rows: Ints) -> "TrainingData":
+        table = self.table.subset(rows)
+        y, own_y, weights = (
+            None if values is None else values[rows]
+            for values in (self.y, self.log.y, self.log.weights)
+        )
+        log = Interactions.read(table, own_y, weights, with_times=True)
+        return TrainingData(table, log, y, self.numbered_items, self.repeats)
+
+    def remember(self, *, with_columns: bool) -> Training:
+        """Return what evaluation needs to know of the rows, which is not the table."""
+        table, columns = self.table, None
+        if with_columns:
+            time_col = None if self.log.times is None else table.find("time")
+            columns = other_columns(table, time_col)
+        empty = Layout(table).empty
+        return Training(self.log, self.catalog, empty, find_queries(table), columns)
+
+    def histories(self, session_col: ColumnKey) -> Histories:
+        """Return the usable rows of each user or session that has any, in order."""
+        log, sessions = self.log, None
+        if log.times is None:
+            log = log.with_times(self.table)  # which raises, and says why
+        if session_col is not None:
+            sessions = code_sessions(self.table, session_col)
+        histories = Histories.of_groups(log, code_sequences(log, sessions))
+        usable = histories.usable(log.items)
+        if not len(usable.rows):
+            raise ValueError(
+                "A sequence has the rows whose y is above 0, and there is none. Shift "
+                "y, or leave it out so that every row counts."
+            )
+        return usable.take(usable.sizes > 0)

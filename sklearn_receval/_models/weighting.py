@@ -1,12 +1,13 @@
 """From a log to the users x items matrix that a model learns from and scores with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions, is_heavy_tailed
+from sklearn_receval._protocol.steps import Steps
 from sklearn_receval._utils.typing import Floats
 
 WEIGHTINGS = ("auto", "raw", "binary", "log")
@@ -45,6 +46,13 @@ class Weighting:
             totals = np.bincount(log.seen.items, values, len(log.items))
             lengths = totals / (totals.mean() or 1)
         return cls(log.items, repeats, name, True, lengths)
+
+    def for_steps(self, steps: Steps) -> "Weighting":
+        """Settle `repeats` on all rows, so that the steps beside one don't matter."""
+        log = steps.known.log
+        if log.y is None:
+            return self
+        return replace(self, repeats=log.settle_repeats(self.repeats))
 
     def matrix(self, log: Interactions) -> Any:
         """Return a new `csr_matrix`, with a row for each user of `log`."""

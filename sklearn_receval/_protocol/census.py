@@ -13,8 +13,8 @@ from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._protocol.candidates import Candidates
+from sklearn_receval._protocol.query_sets import QuerySets
 from sklearn_receval._protocol.targets import Targets
-from sklearn_receval._protocol.user_sets import UserSets
 from sklearn_receval._utils.groups import weighted_blocks
 from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import Array, Ints
@@ -41,7 +41,7 @@ def hash_items(test: Interactions, items: Vocabulary) -> Array:
 
 def take_census(
     candidates: Candidates,
-    excluded: UserSets,
+    excluded: QuerySets,
     targets: Targets,
     hashes: Array | None,
     n_jobs: int | None,
@@ -60,7 +60,7 @@ def take_census(
 
 def _count_block(
     candidates: Candidates,
-    all_excluded: UserSets,
+    all_excluded: QuerySets,
     all_targets: Targets,
     hashes: Array | None,
     block: slice,
@@ -82,7 +82,7 @@ def _count_block(
         sets = ItemSets.from_pairs(
             queries, candidates.rows.items.take(rows), targets.shape
         )
-        if excluded.sets.size:
+        if not excluded.is_empty:
             sets = sets.keep(~excluded.contains(sets.rows, sets.items))
         n_candidates = sets.sizes
         is_reachable = np.ones(targets.size, dtype=bool)

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from sklearn_receval._data.frames import native, related
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
 from sklearn_receval._splitters.base import last_fold
 from sklearn_receval._utils.estimators import with_settings
+from sklearn_receval._utils.typing import Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,28 +22,47 @@ class Revealed:
     ----------
     rows : the revealed rows, with their table.
     history : the training rows, then these.
+    is_known : the rows of `history` that a model learns from. Where only one side has
+        a `y`, so that `history` has none, a row with a `y` of 0 or less is not.
     lacks_y : whether the training rows have a `y` and these have none.
     """
 
     rows: Interactions
     history: Interactions
+    is_known: Bools
     lacks_y: bool
+
+    @classmethod
+    def of(cls, rows: Interactions, training: Interactions) -> "Revealed":
+        """Join the rows to the training rows."""
+        history = training + rows
+        is_known = np.ones(len(history), dtype=bool)
+        if history.y is None and training.y is not None:
+            is_known[: len(training)] = training.y > 0
+        if history.y is None and rows.y is not None:
+            is_known[len(training) :] = rows.y > 0
+        return cls(rows, history, is_known, training.y is not None and rows.y is None)
 
     @classmethod
     def read(cls, table: Table, y: Any, training: Interactions) -> "Revealed":
         """Code the rows, and join them to the training rows."""
         y = table.check_not_empty().read_y(y, "The y of given")
         rows = Interactions.read(table, y, with_times=training.times is not None)
-        return cls(rows, training + rows, training.y is not None and y is None)
+        return cls.of(rows, training)
 
-    def history_with_y(self) -> Interactions:
-        """Return the history, for a model that reads its `y`."""
-        if self.lacks_y:
-            raise ValueError(
-                "The model was fitted with y, but the given rows have none. Pass "
-                "given=(X, y), or y along with the test rows."
-            )
-        return self.history
+    def known(self, *, needs_y: bool = True) -> Interactions:
+        """Return the rows that a model learns from."""
+        if needs_y and self.lacks_y:
+            raise lacks_y_error()
+        return self.history.keep(self.is_known)
+
+
+def lacks_y_error() -> ValueError:
+    """Explain that a model can't weigh the revealed rows."""
+    return ValueError(
+        "The model was fitted with y, but the given rows have none. Pass "
+        "given=(X, y), or y along with the test rows."
+    )
 
 
 def reveal(

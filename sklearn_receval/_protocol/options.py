@@ -1,10 +1,11 @@
 """The options that every scorer and evaluate function takes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal
 
 from sklearn_receval._data.table import COLUMN_KEYWORDS
+from sklearn_receval._splitters import LeaveLastOut
 from sklearn_receval._utils.checks import (
     check_choice,
     check_flag,
@@ -54,15 +55,63 @@ class OnePlusRandom:
         check_int("n_negatives", self.n_negatives, low=1)
         check_choice("sampling", self.sampling, ("uniform", "popularity"))
         check_flag("exact", self.exact)
-        check_int(
-            "random_state, which gives all models the same draws,",
-            self.random_state,
-            low=0,
-        )
+        _check_seed(self.random_state)
         if self.exact and self.sampling != "uniform":
             raise ValueError(
                 'exact=True is for uniform draws; leave out sampling="popularity".'
             )
+
+
+@dataclass(frozen=True)
+class NextItem:
+    """Walk through the test rows in time order, and predict each from those before.
+
+    Pass it as `given`. Each row is a step: a query whose target is that row, and whose
+    history is the user's training rows and earlier test rows. With `query_col`, each
+    basket or request is one step. Nothing is refitted.
+
+    Parameters
+    ----------
+    targets : {"each", "first", "last", "random"}, default="each"
+        Which of a user's steps are scored, of those with enough history.
+    min_history : int, default=1
+        A step is only revealed if its history has fewer usable rows: those with a `y`
+        above 0 and an item of training or of the catalogue.
+    session_col : str or int, default=None
+        Limits a history to the step's own session. `targets` then picks per session.
+    ties : {"order", "random"}, default=None
+        Whether steps of equal time keep their row order, or take a random one. By
+        default they keep it, but it is an error if over 5% of the steps are tied.
+    random_state : int, default=0
+        The seed of random targets and ties.
+
+    Examples
+    --------
+    >>> from sklearn_receval import NextItem, evaluate
+    >>> from sklearn_receval.baselines import SequentialRules
+    >>> train = [(1, "tea", 1), (1, "jam", 2), (1, "bun", 3)]
+    >>> test = [(2, "tea", 4), (2, "jam", 5), (2, "bun", 6)]
+    >>> model = SequentialRules(time_col=2).fit(train)
+    >>> evaluate(model, test, given=NextItem(), metrics="hit_rate@1").per_query
+    {'hit_rate@1': array([nan,  1.,  1.])}
+    """
+
+    targets: Literal["each", "first", "last", "random"] = "each"
+    _: KW_ONLY
+    min_history: int = 1
+    session_col: ColumnKey = None
+    ties: Literal["order", "random"] | None = None
+    random_state: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("targets", self.targets, ("each", "first", "last", "random"))
+        check_int("min_history", self.min_history, low=0)
+        check_choice("ties", self.ties, (None, "order", "random"))
+        _check_seed(self.random_state)
+
+
+def _check_seed(seed: Any) -> None:
+    check_int("random_state, which gives all models the same draws,", seed, low=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +157,13 @@ class Protocol:
             )
         if self.candidates is OnePlusRandom:
             raise ValueError("candidates got the class; write OnePlusRandom().")
+        if self.given is NextItem:
+            raise ValueError("given got the class; write NextItem().")
+        if isinstance(self.given, LeaveLastOut) and self.given.get_n_splits() > 1:
+            raise ValueError(
+                f"given={self.given!r} would use only the last of its folds. To "
+                "predict each row from those before it, pass given=NextItem()."
+            )
         if self.ranks_test_rows and self.exclude_seen:
             raise ValueError(
                 'candidates="test" ranks all of a query\'s test rows, so exclude_seen='

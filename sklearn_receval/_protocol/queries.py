@@ -1,9 +1,12 @@
 """The first step: from the coded log and the options to `Queries`."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
+from sklearn_receval._data.frames import other_columns
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.matrices import MatrixInteractions
@@ -12,9 +15,10 @@ from sklearn_receval._data.spelling import check_spelling
 from sklearn_receval._protocol.candidates import Candidates
 from sklearn_receval._protocol.census import Census, hash_items, take_census
 from sklearn_receval._protocol.given import Revealed
-from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._protocol.options import NextItem, Protocol
+from sklearn_receval._protocol.query_sets import PrefixSets, QuerySets, UserSets
+from sklearn_receval._protocol.steps import Steps, make_steps
 from sklearn_receval._protocol.targets import Targets, decide_exclude_seen, find_targets
-from sklearn_receval._protocol.user_sets import UserSets
 from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
 from sklearn_receval._utils.typing import Array, Bools, Ints
 
@@ -28,6 +32,7 @@ class Queries:
     protocol : the options, as they were given.
     exclude_seen : that option, as it was decided.
     test, training, revealed : the logs that the queries were made from.
+    steps : with `NextItem`, each query's own history.
     items : the candidates' items, then those that only the test rows have. Targets
         and excluded items are coded by it.
     candidates, excluded : a query's candidates, and those that are taken out again.
@@ -47,9 +52,10 @@ class Queries:
     test: Interactions
     training: Interactions | None
     revealed: Revealed | None
+    steps: Steps | None
     items: Vocabulary
     candidates: Candidates
-    excluded: UserSets
+    excluded: QuerySets
     targets: Targets
     is_cold: Bools
     is_included: Bools
@@ -62,6 +68,11 @@ class Queries:
     def __len__(self) -> int:
         return self.test.query_keys.size
 
+    @property
+    def seen_share(self) -> float:
+        """The share of the targets that are in their history, if those were kept."""
+        return float(self.n_seen_targets.sum() / max(self.targets.sets.size, 1))
+
 
 def prepare(
     test: Interactions,
@@ -70,6 +81,7 @@ def prepare(
     training: Interactions | None = None,
     revealed: Revealed | None = None,
     *,
+    steps: Steps | None = None,
     is_training_score: bool = False,
     fingerprint: bool = False,
 ) -> Queries:
@@ -87,15 +99,18 @@ def prepare(
         check_spelling(test.users, history.users, "the training rows")
         check_spelling(test.items, history.items, "the training rows")
     check_spelling(test.items, candidates.items, "the candidates")
-    is_cold = _find_cold(test, history)
+    is_cold = _find_cold(test, history, steps)
     is_included = test.query_sizes > 0
     if protocol.cold_users == "drop":
         is_included &= ~is_cold
 
     needs_ranking = candidates.kind != "none"
     items = _add_test_items(candidates.items, test.items)
-    seen = nothing = UserSets.empty(test.query_keys.users, len(items))
-    if history is not None and needs_ranking and not is_training_score:
+    nothing = UserSets.empty(test.query_keys.users, len(items))
+    seen: QuerySets = nothing
+    if steps is not None and needs_ranking:
+        seen = PrefixSets.of(steps.seen, items)
+    elif history is not None and needs_ranking and not is_training_score:
         seen = replace(nothing, sets=history.seen_by(test.users.ids, items))
     # Row metrics use every row, whatever the threshold.
     threshold = protocol.threshold if needs_ranking else None
@@ -113,7 +128,9 @@ def prepare(
 
     excluded = seen if exclude_seen else nothing
     if candidates.kind == "sampled":  # negatives avoid all of the user's items
-        excluded = replace(seen, sets=seen.sets | test.seen_by(test.users.ids, items))
+        logs = [test, history if steps is None else steps.seen.log]
+        sets = [log.seen_by(test.users.ids, items) for log in logs if log is not None]
+        excluded = replace(nothing, sets=reduce(or_, sets))
     excluded = excluded.narrow(len(candidates.items))
     hashes = hash_items(test, items) if fingerprint and needs_ranking else None
     return Queries(
@@ -122,6 +139,7 @@ def prepare(
         test=test,
         training=training,
         revealed=revealed,
+        steps=steps,
         items=items,
         candidates=candidates,
         excluded=excluded,
@@ -139,8 +157,14 @@ def prepare(
 def seen_share(test: Interactions, training: Interactions, protocol: Protocol) -> float:
     """Return the share of the targets that are in their user's history."""
     candidates = Candidates("catalog", training.items)
-    queries = prepare(test, candidates, replace(protocol, exclude_seen=False), training)
-    return float(queries.n_seen_targets.sum() / max(queries.targets.sets.size, 1))
+    steps = None
+    if isinstance(protocol.given, NextItem):
+        columns = other_columns(training.table, None)
+        test, steps = make_steps(
+            protocol.given, test, training, columns, training.items
+        )
+    protocol = replace(protocol, exclude_seen=False)
+    return prepare(test, candidates, protocol, training, steps=steps).seen_share
 
 
 def prepare_users(
@@ -166,11 +190,17 @@ def no_history_error(needy: Parameter | str) -> ValueError:
     )
 
 
-def _find_cold(test: Interactions, history: Interactions | None) -> Bools:
-    if history is None:
+def _find_cold(
+    test: Interactions, history: Interactions | None, steps: Steps | None
+) -> Bools:
+    if steps is not None:
+        n_seen = steps.seen.sizes
+    elif history is not None:
+        of_users = history.users.look_up(history.seen.sizes, test.users.ids)
+        n_seen = of_users[test.query_keys.users.codes]
+    else:
         return np.zeros(test.query_keys.size, dtype=bool)
-    n_seen = history.users.look_up(history.seen.sizes, test.users.ids)
-    is_cold: Bools = (n_seen == 0)[test.query_keys.users.codes] & (test.query_sizes > 0)
+    is_cold: Bools = (n_seen == 0) & (test.query_sizes > 0)
     return is_cold
 
 

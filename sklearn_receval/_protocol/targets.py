@@ -7,10 +7,8 @@ import numpy as np
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import STRAY_SHARE, Interactions
 from sklearn_receval._data.sets import ItemSets
-from sklearn_receval._protocol.user_sets import UserSets
+from sklearn_receval._protocol.query_sets import QuerySets
 from sklearn_receval._utils.errors import Parameter, ParameterError
-from sklearn_receval._utils.groups import weighted_blocks
-from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import Array, Bools
 
 _NEARLY_ALL = 0.9
@@ -37,7 +35,7 @@ def find_targets(
     test: Interactions,
     included: Bools,
     items: Vocabulary,
-    seen: UserSets,
+    seen: QuerySets,
     threshold: float | None,
     n_jobs: int | None,
 ) -> Targets:
@@ -48,12 +46,9 @@ def find_targets(
     sets, values = test.items_by_query(
         is_target, items.find(test.items.ids), len(items)
     )
-    if not seen.sets.size:
+    if seen.is_empty:
         return Targets(sets, values, np.zeros(sets.size, dtype=bool))
-    work = weighted_blocks(sets.sizes + seen.sizes, 2**19)
-    workers = Workers(n_jobs, local=True)
-    marks = workers.map(lambda block: seen[block].overlap(sets[block]), work)
-    return Targets(sets, values, np.concatenate(list(marks)))
+    return Targets(sets, values, seen.overlap(sets, n_jobs))
 
 
 def decide_exclude_seen(choice: bool | None, share: float, problem: str = "") -> bool:

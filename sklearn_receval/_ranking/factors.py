@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._data.ids import factorize
+from sklearn_receval._data.labels import check_output_labels
 from sklearn_receval._ranking.kernels.block import Block, Pairs, Ranks
 from sklearn_receval._ranking.kernels.dense import (
     is_shallow,
@@ -184,3 +185,21 @@ def read_factors(users: Any, items: Any, item_bias: Any = None) -> FactorScores:
             f"item_bias has shape {bias.shape} for {len(items)} items; give one each."
         )
     return FactorScores(users, items, bias)
+
+
+def read_model_factors(factors: Any, rows: Array, items: Array, noun: str) -> Scores:
+    """Check what a model's `factors` gave for some users or sequences, and items."""
+    if not isinstance(factors, tuple | list) or len(factors) != 2:
+        raise TypeError(
+            f"factors returned {factors!r:.80}; it must return two matrices, the "
+            f"{noun}' and the items'."
+        )
+    for ids, matrix in zip((rows, items), factors, strict=True):
+        check_output_labels(ids, matrix, "The output of factors")
+    scores = read_factors(*factors)
+    if (len(scores.users), scores.n_items) != (len(rows), len(items)):
+        raise ValueError(
+            f"factors returned {len(scores.users)} and {scores.n_items} rows for "
+            f"{len(rows)} {noun} and {len(items)} items; it must return one each."
+        )
+    return scores

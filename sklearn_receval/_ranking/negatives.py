@@ -7,6 +7,7 @@ from sklearn_receval._data.negatives import draw_negatives
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._protocol.options import OnePlusRandom
 from sklearn_receval._protocol.queries import Queries
+from sklearn_receval._protocol.query_sets import UserSets
 from sklearn_receval._ranking.kernels.block import NO_PAIRS, Block, Pairs
 from sklearn_receval._ranking.kernels.sampled import sampled_rank_probabilities
 from sklearn_receval._ranking.placements import Placements
@@ -43,6 +44,7 @@ def _rank_one_draw(
     """Give each target one ranking; `owners` are the targets' queries."""
     items, values = queries.targets.sets.items[block], queries.targets.values[block]
     excluded = queries.excluded[owners[0] : owners[-1] + 1]
+    assert isinstance(excluded, UserSets)
     seed = scramble(np.array([sampler.random_state], dtype=np.uint64))
     seeds = scramble(queries.test.query_keys.hashes(owners) + seed)
     rows, drawn = draw_negatives(

@@ -132,7 +132,7 @@ def _rank_listed(
     targets, is_scored = queries.targets.sets[block], queries.is_scored[block]
     excluded, n_candidates = queries.excluded[block], scores.rows.sizes[block]
     owners, rows = scores.rows.of(block)
-    if excluded.sets.size:
+    if not excluded.is_empty:
         is_allowed = ~excluded.contains(owners, scores.rows.items.take(rows))
         owners, rows = owners[is_allowed], rows[is_allowed]
         n_candidates = np.bincount(owners, minlength=len(targets))

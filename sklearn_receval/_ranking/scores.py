@@ -165,7 +165,7 @@ class FunctionScores(Scores):
             raise ValueError(
                 f"The model returned scores of shape {tuple(scores.shape)} for "
                 f"{len(rows)} users and {self.n_items} items; it must return one row "
-                "per user and one column per item."
+                "per user or sequence, and one column per item."
             )
         check_matrix(scores, "The model's output")
         return namespace(scores).asarray(scores, copy=True)

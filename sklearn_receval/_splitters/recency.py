@@ -3,7 +3,12 @@
 import numpy as np
 
 from sklearn_receval._data.hashing import scramble
-from sklearn_receval._utils.groups import bounds_of, is_sorted, stable_order
+from sklearn_receval._utils.groups import (
+    bounds_of,
+    is_sorted,
+    stable_order_within,
+    ticks,
+)
 from sklearn_receval._utils.typing import Array, Ints
 
 
@@ -19,8 +24,7 @@ def latest_rows(
     if seed is not None:
         salt = np.random.default_rng(seed).integers(2**62)
         rows = rows[np.argsort(scramble(rows + salt))]
-    rows = rows[stable_order(_ticks(times[rows]))]
-    rows = rows[stable_order(groups[rows])]
+    rows = rows[stable_order_within(groups[rows], times[rows])]
     listed = np.bincount(groups[rows])
     later = np.repeat(listed.cumsum(), listed) - np.arange(1, len(rows) + 1)
     return rows[later < depth], later[later < depth]
@@ -34,19 +38,9 @@ def _shortlist(groups: Ints, sizes: Ints, times: Array, depth: int) -> Ints:
         return np.flatnonzero(times == last.take(groups))
     # Dropping low bits to make room for the group only lengthens the list.
     bits = 63 - len(sizes).bit_length()
-    keys = _ticks(times)
+    keys = ticks(times)
     keys >>= max(int(keys.max()).bit_length() - bits, 0)
     keys |= np.left_shift(groups, bits, dtype=np.int64)
     ordered = keys if is_sorted(keys) else np.sort(keys)
     earliest = ordered[bounds_of(sizes)[1:] - np.minimum(sizes, depth)]
     return np.flatnonzero(keys >= earliest.take(groups))
-
-
-def _ticks(times: Array) -> Ints:
-    """Return new non-negative integers that sort as `times` do."""
-    if times.min() < 0:
-        return np.unique(times, return_inverse=True)[1]
-    if times.dtype.kind == "f":
-        times = np.abs(times).view(np.int64)  # which sort as their bits do, but -0.0
-    ticks: Ints = times - times.min()
-    return ticks

@@ -79,6 +79,26 @@ def order_within(groups: Ints, values: Array) -> Ints:
     return by_value[stable_order(groups[by_value])]
 
 
+def stable_order_within(groups: Ints, values: Array) -> Ints:
+    """Order rows by group, then by a number or time; equal ones keep their order."""
+    if is_ordered_within(groups, values):
+        return np.arange(len(groups))
+    by_value = stable_order(ticks(values))
+    return by_value[stable_order(groups[by_value])]
+
+
+def ticks(times: Array) -> Ints:
+    """Return new non-negative integers that sort as `times` do."""
+    if times.dtype.kind == "M":
+        times = times.view(np.int64)
+    if times.min() < 0:
+        return np.unique(times, return_inverse=True)[1]
+    if times.dtype.kind == "f":
+        times = np.abs(times).view(np.int64)  # which sort as their bits do, but -0.0
+    numbers: Ints = times - times.min()
+    return numbers
+
+
 def blocks(length: int, size: int) -> Iterator[slice]:
     """Cut ``range(length)`` into slices of at most `size` (and at least one)."""
     size = max(size, 1)

@@ -9,5 +9,15 @@ from sklearn_receval.baselines._item_knn import ItemKNN
 from sklearn_receval.baselines._popular import PersonalPopular, Popular
 from sklearn_receval.baselines._pure_svd import PureSVD
 from sklearn_receval.baselines._random import Random
+from sklearn_receval.baselines._sequential_rules import SequentialRules
 
-__all__ = ["EASE", "Bias", "ItemKNN", "PersonalPopular", "Popular", "PureSVD", "Random"]
+__all__ = [
+    "EASE",
+    "Bias",
+    "ItemKNN",
+    "PersonalPopular",
+    "Popular",
+    "PureSVD",
+    "Random",
+    "SequentialRules",
+]

@@ -10,6 +10,7 @@ from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._protocol.given import Revealed
+from sklearn_receval._protocol.steps import Steps
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._ranking.shared import SharedScores
 from sklearn_receval._utils.checks import check_real
@@ -67,11 +68,16 @@ class Bias(Recommender):
                 "or use Popular."
             )
         mean = float(np.average(log.y, weights=log.weights))
-        offsets = _offsets(log.item_codes, log.y, log.weights, mean, damping)
+        offsets = _offsets(
+            log.item_codes, len(log.items), log.y, log.weights, mean, damping
+        )
         return _BiasModel(mean, log.items, offsets, log, damping)
 
 
 class _BiasModel(Model):
+    step_input = "rows"
+    steps_in_threads = True
+
     def __init__(
         self,
         mean: float,
@@ -81,13 +87,14 @@ class _BiasModel(Model):
         damping: float,
     ) -> None:
         assert history.y is not None
+        n_users = len(history.users)
         self.mean, self.items, self.item_offsets = mean, items, offsets
         self.users, self.damping = history.users, damping
         residuals = (
             history.y - items.look_up(offsets, history.items.ids)[history.item_codes]
         )
         self.user_offsets = _offsets(
-            history.user_codes, residuals, history.weights, mean, damping
+            history.user_codes, n_users, residuals, history.weights, mean, damping
         )
 
     def scores(self, context: Context, items: Array) -> Scores:
@@ -98,18 +105,28 @@ class _BiasModel(Model):
         )
 
     def fold_in(self, revealed: Revealed) -> Model:
-        history = revealed.history_with_y()
+        return self._with_history(revealed.known())
+
+    def for_steps(self, steps: Steps) -> Model:
+        return self._with_history(steps.as_log())
+
+    def _with_history(self, history: Interactions) -> Model:
         return _BiasModel(
             self.mean, self.items, self.item_offsets, history, self.damping
         )
 
 
 def _offsets(
-    codes: Ints, values: Floats, weights: Floats | None, mean: float, damping: float
+    codes: Ints,
+    n_codes: int,
+    values: Floats,
+    weights: Floats | None,
+    mean: float,
+    damping: float,
 ) -> Floats:
     # Ratings add up exactly, so items with the same ones tie in any row order.
-    counts = np.bincount(codes, weights)
-    sums = np.bincount(codes, values if weights is None else values * weights)
+    counts = np.bincount(codes, weights, n_codes)
+    sums = np.bincount(codes, values if weights is None else values * weights, n_codes)
     has_weight = counts > 0
     counts = np.where(has_weight, counts, 1)
     offsets: Floats = (sums / counts - mean) * has_weight

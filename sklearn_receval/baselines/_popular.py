@@ -12,6 +12,7 @@ from sklearn_receval._models.fallback import PopularityModel, count_likes
 from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._protocol.given import Revealed
+from sklearn_receval._protocol.steps import Steps
 from sklearn_receval._ranking.kernels.block import Block, Pairs, Ranks
 from sklearn_receval._ranking.kernels.pairs import rank_pairs
 from sklearn_receval._ranking.scores import Scores
@@ -67,6 +68,8 @@ class PersonalPopular(Recommender):
 
 class _PersonalModel(Model):
     predicts_ratings = False
+    step_input = "rows"
+    steps_in_threads = True
 
     def __init__(
         self, popular: PopularityModel, n_users: int, history: Interactions
@@ -78,9 +81,8 @@ class _PersonalModel(Model):
             # As ranks, which differ by at least 1 as counts do.
             counts = (counts > 0) * (np.unique(counts, return_inverse=True)[1] + 1.0)
         self.counts = history.matrix(counts)
-        self.counts.resize(
-            history.shape[0] + 1, history.shape[1] + 1
-        )  # for unknown ids
+        n_rows, n_columns = history.shape
+        self.counts.resize(n_rows + 1, n_columns + 1)  # for unknown ids
 
     def scores(self, context: Context, items: Array) -> Scores:
         user_of_query, users = context.users
@@ -92,7 +94,10 @@ class _PersonalModel(Model):
         return _BoostedScores(base, boosts).for_queries(user_of_query)
 
     def fold_in(self, revealed: Revealed) -> Model:
-        return _PersonalModel(self.popular, self.n_users, revealed.history)
+        return _PersonalModel(self.popular, self.n_users, revealed.known(needs_y=False))
+
+    def for_steps(self, steps: Steps) -> Model:
+        return _PersonalModel(self.popular, self.n_users, steps.as_log(needs_y=False))
 
 
 class _BoostedScores(Scores):

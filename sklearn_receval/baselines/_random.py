@@ -59,6 +59,8 @@ class Random(Recommender):
 class _RandomModel(Model):
     seed: int
     predicts_ratings = False
+    step_input = "nothing"
+    steps_in_threads = True
 
     def scores(self, context: Context, items: Array) -> Scores:
         user_of_query, users = context.users

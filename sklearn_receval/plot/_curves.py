@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from typing import Any, Self, Unpack
 
+from sklearn_receval._evaluation.asking import ask_scores, with_history
 from sklearn_receval._evaluation.cautions import warn_about
 from sklearn_receval._evaluation.checks import check_queries
 from sklearn_receval._evaluation.core import make_evaluation
 from sklearn_receval._evaluation.fitted import find_model
-from sklearn_receval._evaluation.model import ask_scores
 from sklearn_receval._evaluation.prepared import prepare_test
 from sklearn_receval._protocol.keywords import Keywords, show_keywords
 from sklearn_receval._protocol.options import OnePlusRandom, Protocol
@@ -75,9 +75,8 @@ class _CurveDisplay(LineDisplay):
         model, training = find_model(estimator, specs, options)
         queries = prepare_test(training, X, y, None, specs, options).queries
         check_queries(specs, queries, has_features=False)
-        if queries.revealed is not None:
-            model = model.fold_in(queries.revealed)
-        placements = place(queries, ask_scores(model, queries), depth)
+        scores = ask_scores(with_history(model, queries), queries)
+        placements = place(queries, scores, depth)
         warn_about(make_evaluation(queries, specs, placements.n_candidates, {}))
         curve = cls._of(placements, max_k, queries.census.n_unreachable)
         curve.name = name_of(estimator, name)

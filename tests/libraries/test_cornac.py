@@ -52,7 +52,7 @@ def test_a_fitted_model_that_cannot_be_reset_is_refused():
         RecommenderAdapter(Cornac(Forgetful).model).fit(X_train, y_train)
 
 
-@pytest.mark.parametrize("model", [models.GPTop, models.SPop, models.EFM])
+@pytest.mark.parametrize("model", [models.GPTop, models.EFM])
 def test_models_that_need_more_than_pairs_are_refused(model):
     with pytest.raises(TypeError, match="evaluate_lists"):
         RecommenderAdapter(model).fit(X_train, y_train)

@@ -12,6 +12,7 @@ from typing import Any, Protocol, cast
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._utils.checks import check_choice
+from sklearn_receval._utils.typing import ColumnKey
 
 
 def _modules(package: str) -> dict[str, str]:
@@ -33,12 +34,14 @@ class Options:
     user_features: Any
     item_features: Any
     random_state: Any
+    session_col: ColumnKey
+    validation: Any
 
 
 class Interface(Protocol):
     """What a module of this package provides."""
 
-    #: Which of n_negatives, context, user_features, item_features and repeats it uses.
+    #: Which of the adapter's optional parameters it can use.
     OPTIONS: tuple[str, ...]
 
     def fit(self, estimator: Any, data: TrainingData, options: Options) -> Model:

@@ -19,11 +19,11 @@ OPTIONS = ("repeats",)
 
 def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     """Fit on a column for each item of training and of the catalogue, sorted by id."""
-    weighting = Weighting(data.log.items.union(data.catalog.ids), data.repeats)
+    weighting = Weighting(data.numbered_items, data.repeats)
     matrix = weighting.matrix(data.log)
     estimator.fit(matrix.copy(), **options.fit_params)
     score = partial(_scores, estimator)
-    return HistoryModel(weighting, data.log, matrix, score, predicts_ratings=True)
+    return HistoryModel(weighting, data.log, matrix, score, is_users_own=True)
 
 
 def _scores(estimator: Any, history: Any) -> Scores:

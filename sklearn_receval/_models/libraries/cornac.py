@@ -21,11 +21,12 @@ from sklearn_receval._models.libraries._common import (
     distinct_pairs,
     silence,
 )
+from sklearn_receval._models.libraries._cornac_next_item import fit_next_item
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._ranking.scores import FunctionScores, Scores
 from sklearn_receval._utils.typing import Array, Ints
 
-OPTIONS = ("repeats",)
+OPTIONS = ("repeats", "session_col")
 #: Those of Cornac's models that estimate ratings. The others take each row for a like.
 _RATERS = {
     "BaselineOnly",
@@ -45,7 +46,7 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     """Fit on the data set that Cornac itself would build from the rows."""
     check_fit_params(estimator, options.fit_params, reserved=["val_set"])
     if type(estimator).rank is not models.Recommender.rank or isinstance(
-        estimator, models.NextBasketRecommender | models.NextItemRecommender
+        estimator, models.NextBasketRecommender
     ):
         raise TypeError(
             f"Cornac's {type(estimator).__name__} doesn't rank by score(user, item) "
@@ -54,6 +55,13 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     if estimator.is_fitted:
         _forget(estimator)
     silence(estimator)
+    if isinstance(estimator, models.NextItemRecommender):
+        return fit_next_item(estimator, data, options)
+    if options.session_col is not None:
+        raise ValueError(
+            f"session_col can't apply to {type(estimator).__name__}, which is no "
+            "next-item model. Leave it out."
+        )
     only_ranks = _only_ranks(estimator)
     pairs = distinct_pairs(data, likes_only=only_ranks)
     assert pairs.y is not None

@@ -21,10 +21,11 @@ from sklearn_receval._models.libraries._common import check_fit_params, check_li
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._models.weighting import Weighting
 from sklearn_receval._protocol.given import Revealed
+from sklearn_receval._protocol.steps import Steps
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.parallel import blas_on_one_thread
-from sklearn_receval._utils.typing import Bools, Ints
+from sklearn_receval._utils.typing import Array, Bools, Ints
 
 OPTIONS = ("repeats",)
 
@@ -91,6 +92,7 @@ class _Factorization(CodedModel):
         self.estimator, self.weighting = estimator, weighting
         self.has_history = _has_likes(matrix)
         self.user_factors = estimator.user_factors
+        self.step_input = "rows" if _is_als(estimator) else None
 
     def known_scores(self, users: Ints) -> Scores:
         return FactorScores(self.user_factors[users], self.estimator.item_factors)
@@ -99,12 +101,27 @@ class _Factorization(CodedModel):
         """Solve again for the users of the given rows; the others stay as trained."""
         if not _is_als(self.estimator):
             raise cannot_fold_in()
-        folded, log = copy.copy(self), revealed.history_with_y()
-        matrix = self.weighting.matrix(log)
-        folded.users, folded.has_history = log.users, _has_likes(matrix)
-        # A new user gets any row for now: all of them are solved for below.
-        folded.user_factors = self.user_factors[self.users.find(log.users.ids)]
+        log = revealed.known()
         changed = log.users.find(revealed.rows.users.ids)
+        return self._solve(log, self.weighting, log.users.ids, changed)
+
+    def for_steps(self, steps: Steps) -> Model:
+        """Solve for each step whose history is not the one that was trained on."""
+        weighting = self.weighting.for_steps(steps)
+        changed = np.flatnonzero(~steps.is_as_trained)
+        return self._solve(steps.as_log(), weighting, steps.user_ids, changed)
+
+    def _solve(
+        self, log: Interactions, weighting: Weighting, users: Array, changed: Ints
+    ) -> Model:
+        """Give the log's users the factors of `users`, and solve for `changed`."""
+        folded, matrix = copy.copy(self), weighting.matrix(log)
+        folded.users, folded.has_history = log.users, _has_likes(matrix)
+        folded.has_rows = log.seen.sizes > 0
+        # A new user gets any row for now: all of them are solved for below.
+        folded.user_factors = self.user_factors[self.users.find(users)]
+        if not len(changed):
+            return folded
         with blas_on_one_thread():
             folded.user_factors[changed] = self.estimator.recalculate_user(
                 changed, matrix[changed].astype(np.float32)

@@ -101,6 +101,7 @@ class _LightFMModel(CodedModel):
         super().__init__(log)
         self.users, self.items = users.scorable, items.scorable
         is_trained = log.users.look_up(np.diff(pairs.bounds) > 0, self.users.ids)
+        self.has_rows = np.ones(len(self.users), dtype=bool)
         self.has_history = is_trained | users.is_described
         user_bias, user_factors = estimator.get_user_representations(users.matrix)
         item_bias, item_factors = estimator.get_item_representations(items.matrix)

@@ -106,9 +106,13 @@ class Block:
 
     def in_parts(self, size: int, rank: Callable[["Block"], Ranks]) -> Ranks:
         """Rank at most `size` queries at a time, which keeps a kernel in the cache."""
-        if len(self) <= size:
+        return self.in_slices(list(blocks(len(self), size)), rank)
+
+    def in_slices(self, slices: list[slice], rank: Callable[["Block"], Ranks]) -> Ranks:
+        """Rank consecutive slices of the queries, one after the other."""
+        if len(slices) <= 1:
             return rank(self) if len(self) else Ranks.nowhere(0)
-        parts = {part.start: rank(self[part]) for part in blocks(len(self), size)}
+        parts = {part.start: rank(self[part]) for part in slices}
         return Ranks(
             np.concatenate([ranks.above for ranks in parts.values()]),
             np.concatenate([ranks.tied for ranks in parts.values()]),

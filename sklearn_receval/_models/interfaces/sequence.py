@@ -1,0 +1,99 @@
+"""Models with ``fit(sequences)``, and ``predict(sequences)`` or ``factors``."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._data.frames import native
+from sklearn_receval._data.interactions import STRAY_SHARE
+from sklearn_receval._data.labels import check_output_labels
+from sklearn_receval._data.sequences import Sequences
+from sklearn_receval._evaluation.model import Model
+from sklearn_receval._evaluation.prepared import PreparedTest, prepare_test
+from sklearn_receval._models.interfaces import Options
+from sklearn_receval._models.sequence_model import SequenceModel
+from sklearn_receval._models.training import TrainingData
+from sklearn_receval._protocol.options import NextItem, Protocol
+from sklearn_receval._ranking.factors import read_model_factors
+from sklearn_receval._ranking.lazy import SOURCE_COST, LazyScores
+from sklearn_receval._ranking.scores import FunctionScores, Scores
+from sklearn_receval._utils.typing import Array, ColumnKey, Ints
+from sklearn_receval.metrics._spec import parse_specs
+
+OPTIONS = ("session_col", "validation")
+#: How many sequences a model gets at once, which bounds the memory of a network.
+BATCH_SIZE = 1024
+# A step has one target, whose gain cancels out.
+_VALIDATION_SPECS = parse_specs("ndcg(gain=binary)@10")
+
+
+def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
+    """Fit on a sequence for each user or session that has a usable row."""
+    if not (hasattr(estimator, "predict") or hasattr(estimator, "factors")):
+        raise TypeError(
+            f"{type(estimator).__name__} has no way to score. Give it "
+            "predict(sequences) or factors(sequences)."
+        )
+    trained, fit_params = data, options.fit_params
+    if options.validation is not None:
+        trained, held_out = data.split(options.validation)
+        test = _prepare_validation(trained, held_out, options.session_col)
+        fit_params = fit_params | {"validate": partial(_validate, trained, test)}
+    histories = trained.histories(options.session_col)
+    estimator.fit(histories.sequences(data.numbered_items, writable=True), **fit_params)
+    return _model(estimator, data)
+
+
+def _prepare_validation(
+    trained: TrainingData, held_out: TrainingData, session_col: ColumnKey
+) -> PreparedTest:
+    """Make a step of each held-out row; seen items stay only if users come back."""
+    rule = NextItem(session_col=session_col, ties="order")
+    protocol = Protocol(given=rule, query_col=held_out.table.require("user"))
+    training, X = trained.remember(with_columns=True), native(held_out.table)
+
+    def prepare(exclude_seen: bool) -> PreparedTest:
+        options = replace(protocol, exclude_seen=exclude_seen)
+        return prepare_test(
+            training, X, held_out.y, held_out.log.weights, _VALIDATION_SPECS, options
+        )
+
+    test = prepare(exclude_seen=False)
+    return test if test.queries.seen_share > STRAY_SHARE else prepare(exclude_seen=True)
+
+
+def _validate(trained: TrainingData, test: PreparedTest, estimator: Any) -> float:
+    result = test.evaluate(_model(estimator, trained), _VALIDATION_SPECS)
+    [score] = result.scores.values()
+    return score
+
+
+def _model(estimator: Any, data: TrainingData) -> Model:
+    return SequenceModel(data, partial(_scores, estimator))
+
+
+def _scores(estimator: Any, sequences: Sequences, users: Array) -> Scores:
+    has_factors = callable(getattr(estimator, "factors", None))
+    ask = partial(_factors if has_factors else _predictions, estimator, sequences)
+    costs = np.broadcast_to(SOURCE_COST // BATCH_SIZE, len(sequences))
+    return LazyScores(ask, sequences.n_items, costs, thread_safe=False)
+
+
+def _predictions(estimator: Any, sequences: Sequences, rows: Ints) -> Scores:
+    predict = partial(_predict, estimator, sequences[rows])
+    return FunctionScores(predict, sequences.n_items)
+
+
+def _predict(estimator: Any, sequences: Sequences, rows: Ints) -> Any:
+    scores = estimator.predict(sequences[rows])
+    for axis, size in enumerate((len(rows), sequences.n_items)):
+        check_output_labels(np.arange(size), scores, "The output of predict", axis)
+    return scores
+
+
+def _factors(estimator: Any, sequences: Sequences, rows: Ints) -> Scores:
+    factors = estimator.factors(sequences[rows])
+    ids = np.arange(len(rows)), np.arange(sequences.n_items)
+    return read_model_factors(factors, *ids, "sequences")

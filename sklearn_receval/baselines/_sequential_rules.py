@@ -1,0 +1,105 @@
+"""What tends to follow the last item."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sklearn_receval._data.sequences import Sequences
+from sklearn_receval._evaluation.model import Model
+from sklearn_receval._models.recommender import Recommender
+from sklearn_receval._models.sequence_model import SequenceModel
+from sklearn_receval._models.training import TrainingData
+from sklearn_receval._ranking.lookup import LookupScores, SparseRows
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._utils.checks import check_int
+from sklearn_receval._utils.groups import ranges
+from sklearn_receval._utils.typing import Array, ColumnKey
+
+#: Times this, 1 / d is a whole number up to d = 22, so that equal sums tie exactly.
+_SCALE = math.lcm(*range(1, 23))
+
+
+class SequentialRules(Recommender):
+    """Score each item by how often, and how soon, it followed the history's last item.
+
+    Two rows of a sequence that are d steps apart add 1 / d to the weight from the
+    earlier item to the later one, also if they are the same item. Rows with a `y` of 0
+    or less are not in a sequence. It needs a time column.
+
+    Parameters
+    ----------
+    max_steps : int, default=10
+        The largest d that counts. With 1, this is a Markov chain.
+    session_col : str or int, default=None
+        Learn from a sequence per session instead of per user.
+    fallback : "popular", Recommender or None, default="popular"
+        What ranks for a query without history. With None, all items tie.
+    user_col, item_col, time_col, query_col, catalog : default=None
+        As in `Recommender`.
+
+    Attributes
+    ----------
+    weights_ : sparse array of shape (n_items, n_items)
+        From the item of the row to that of the column, both sorted by id. A pair of
+        rows is multiplied by the sample weight of the later one.
+
+    Examples
+    --------
+    >>> from sklearn_receval.baselines import SequentialRules
+    >>> X = [(1, "a", 1), (1, "b", 2), (1, "c", 3), (2, "a", 1), (2, "c", 2)]
+    >>> SequentialRules(time_col=2).fit(X).weights_.toarray()
+    array([[0. , 1. , 1.5],
+           [0. , 0. , 1. ],
+           [0. , 0. , 0. ]])
+    """
+
+    def __init__(
+        self,
+        max_steps: int = 10,
+        *,
+        session_col: ColumnKey = None,
+        user_col: ColumnKey = None,
+        item_col: ColumnKey = None,
+        time_col: ColumnKey = None,
+        query_col: ColumnKey = None,
+        catalog: Any = None,
+        fallback: Any = "popular",
+    ) -> None:
+        super().__init__(
+            user_col=user_col,
+            item_col=item_col,
+            time_col=time_col,
+            query_col=query_col,
+            catalog=catalog,
+        )
+        self.max_steps = max_steps
+        self.session_col = session_col
+        self.fallback = fallback
+
+    def _fit(self, data: TrainingData) -> Model:
+        max_steps = check_int("max_steps", self.max_steps, low=1)
+        histories, vocabulary = data.histories(self.session_col), data.numbered_items
+        log, rows, shape = data.log, histories.rows, (len(vocabulary),) * 2
+        items = vocabulary.find(log.items.ids).astype(np.int32)[log.item_codes[rows]]
+        weights = np.ones(len(rows)) if log.weights is None else log.weights[rows]
+        n_before = ranges(0, histories.sizes)
+
+        total = sparse.csr_array(shape)
+        for distance in range(1, min(max_steps, n_before.max()) + 1):
+            later = np.flatnonzero(n_before >= distance)
+            pairs = items[later - distance], items[later]
+            counts = sparse.csr_array((weights[later], pairs), shape)
+            total += counts * (_SCALE / distance)
+        total.data /= _SCALE
+        self.weights_ = total
+        model = SequenceModel(data, partial(_score_last_items, SparseRows(total)))
+        model.steps_in_threads = True
+        return model
+
+
+def _score_last_items(rules: SparseRows, sequences: Sequences, users: Array) -> Scores:
+    # An empty sequence is never asked about, so any row can stand in.
+    return LookupScores(rules, sequences.padded(1, fill=0)[:, 0])

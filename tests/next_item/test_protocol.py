@@ -1,0 +1,285 @@
+"""Worked cases, options and mistakes of next-item evaluation."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from sklearn_receval import (
+    ColdUserSplit,
+    Evaluation,
+    LeaveLastOut,
+    NextItem,
+    OnePlusRandom,
+    RecommenderAdapter,
+    TemporalSplit,
+    cross_compare,
+    evaluate,
+    holdout_split,
+    make_scorers,
+)
+from sklearn_receval.baselines import Bias, ItemKNN, Popular, SequentialRules
+from tests.data.tables import make_table
+from tests.metrics.formulas import EXPOSURE, LISTS, RANKING
+
+
+def log(*sequences, first_user=0, start=0):
+    rows = [
+        (user, item, start + time)
+        for user, sequence in enumerate(sequences, first_user)
+        for time, item in enumerate(sequence)
+    ]
+    return pd.DataFrame(rows, columns=["user", "item", "time"])
+
+
+def walks(n_users=60, n_steps=12, n_items=40, seed=0):
+    """Users who mostly go on to the next item number."""
+    rng = np.random.default_rng(seed)
+    moves = rng.choice([1, 1, 1, 2, 7], (n_users, n_steps))
+    moves[:, 0] = rng.integers(n_items, size=n_users)
+    return log(*moves.cumsum(axis=1) % n_items)
+
+
+ALPHABETICAL = Popular().fit(log("abcd", "abc", "ab", "a", first_user=10))
+WALKS = walks()
+TRAIN, TEST = WALKS[WALKS["time"] < 8], WALKS[WALKS["time"] >= 8]
+RULES = SequentialRules().fit(TRAIN)
+
+
+def mrr(model, test, given, y=None, **keywords):
+    keywords = {"exclude_seen": False, "metrics": "mrr"} | keywords
+    return evaluate(model, test, y, given=given, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("targets", "right"), [("each", 0.520833), ("last", 0.625), ("first", 0.75)]
+)
+def test_worked_case(targets, right):
+    test, rule = log("abcd", "ca"), NextItem(targets)
+    assert mrr(ALPHABETICAL, test, rule).scores["mrr"] == pytest.approx(right, abs=1e-6)
+    assert mrr(ALPHABETICAL, test, rule, exclude_seen=True).scores["mrr"] == 1
+
+
+def test_what_the_worked_case_records():
+    specs = ["mrr", "mrr(average=user)"]
+    result = mrr(ALPHABETICAL, log("abcd", "ca", "b"), NextItem(), metrics=specs)
+    assert result.scores[specs[1]] == pytest.approx(0.680556, abs=1e-6)
+    assert_allclose(result.per_user["mrr"], [13 / 36, 1, np.nan])
+    assert result.queries.ids.tolist() == [0, 1, 2, 3, 0, 1, 0]
+    assert result.protocol["given"] == NextItem()
+    assert "7 queries" in repr(result)
+    assert "scored_queries=4, steps_without_history=3" in repr(result)
+
+
+def test_a_picked_step_that_is_no_target_is_not_replaced():
+    test, y = log("abcd", "ca"), [5, 5, 5, 1, 5, 5]
+    result = mrr(ALPHABETICAL, test, NextItem("last"), y, threshold=3)
+    assert (result.scores["mrr"], result.counts["steps_without_target"]) == (1, 1)
+
+
+def test_random_targets_are_even_and_follow_the_seed():
+    test = log(*["abcd"] * 900, first_user=100)
+    first, again, other = (
+        mrr(ALPHABETICAL, test, NextItem("random", random_state=seed)).per_user["mrr"]
+        for seed in (1, 1, 2)
+    )
+    assert_array_equal(first, again)
+    assert (first != other).mean() > 0.5
+    assert np.unique(first, return_counts=True)[1] == pytest.approx([300] * 3, abs=45)
+
+
+def test_tied_steps_need_a_choice():
+    # Baskets of five, listed by item id, teach a chain that ids rise.
+    rng = np.random.default_rng(0)
+    baskets = np.sort(rng.random((1200, 30)).argsort(axis=1)[:, :5], axis=1)
+    rows = log(*baskets.reshape(300, 20)).assign(time=lambda X: X["time"] // 5)
+    model, test = SequentialRules(1).fit(rows[:4000]), rows[4000:]
+    with pytest.raises(ValueError, match=r'80.0% of the steps.*query_col.*"order"'):
+        mrr(model, test, NextItem())
+    as_filed, shuffled = (
+        mrr(model, test, NextItem(ties=ties)).scores["mrr"]
+        for ties in ("order", "random")
+    )
+    assert as_filed > 2 * shuffled
+    assert (
+        mrr(model, test, NextItem(), query_col="time").counts["scored_queries"] == 300
+    )
+
+
+def test_a_few_ties_keep_their_order():
+    test = log("ab" * 10).replace({"time": {1: 0}})
+    assert mrr(ALPHABETICAL, test, NextItem()).per_query["mrr"][1] == 0.5
+
+
+@pytest.mark.parametrize("query_col", [None, "basket"])
+@pytest.mark.parametrize("candidates", [None, OnePlusRandom(5)])
+def test_row_order_and_partitions_change_no_draw(query_col, candidates):
+    test = TEST.assign(basket=TEST["time"] // 2, time=9)
+    rule = NextItem("random", ties="random")
+    keywords = {"query_col": query_col, "candidates": candidates}
+    whole = mrr(RULES, test, rule, **keywords)
+    shuffled = test.sample(frac=1, random_state=0)
+    parts = [part for _, part in shuffled.groupby(shuffled["user"] % 3)]
+    joined = Evaluation.concat(mrr(RULES, part, rule, **keywords) for part in parts)
+    assert_array_equal(joined.queries, whole.queries)
+    assert_array_equal(joined.per_query["mrr"], whole.per_query["mrr"])
+
+
+def test_baskets_that_overlap_in_time_see_no_later_row():
+    # Basket 0 has a and, after basket 1, c. So c is still unseen when b is asked for.
+    test = log("acb").assign(time=[1, 9, 5], basket=[0, 0, 1]).replace({"b": "d"})
+    result = mrr(ALPHABETICAL, test, NextItem(), query_col="basket", exclude_seen=True)
+    assert result.scores["mrr"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "pyarrow"])
+def test_a_session_goes_on_from_training(kind):
+    def table(items, times, visits):
+        when = np.array(times, "datetime64[D]").astype("datetime64[us]")
+        return make_table(
+            kind, user=["u"] * len(items), item=items, time=when, visit=visits
+        )
+
+    train = table(list("abac"), [1, 2, 3, 4], list("xxyz"))
+    test = table(list("bb"), [5, 6], list("yw"))
+    model = pickle.loads(pickle.dumps(SequentialRules(1).fit(train)))
+    result = mrr(model, test, NextItem(session_col="visit"))
+    assert_allclose(result.per_query["mrr"], [0.75, np.nan])
+
+
+def test_arrays_may_name_their_columns_late():
+    train, test = (X.assign(visit=X["time"] // 3) for X in (TRAIN, TEST))
+    expected = mrr(ItemKNN().fit(train), test, NextItem(session_col="visit"))
+    model = ItemKNN().fit(train.to_numpy())
+    found = mrr(model, test.to_numpy(), NextItem(session_col=3), time_col=2)
+    assert_array_equal(found.per_query["mrr"], expected.per_query["mrr"])
+
+
+def test_a_fitted_model_keeps_no_free_text():
+    reviews = TRAIN.assign(review="a secret " * 20)
+    assert b"secret" not in pickle.dumps(Popular().fit(reviews))
+
+
+def test_rows_that_were_only_shown_teach_a_model_of_clicks_nothing():
+    model, rule = ItemKNN().fit(TRAIN), NextItem("last")
+    is_clicked = TEST["time"] != 9
+    found = mrr(model, TEST, rule, is_clicked * 1)
+    assert found.scores == mrr(model, TEST[is_clicked], rule).scores
+    earlier, last = TEST[TEST["time"] < 11], TEST[TEST["time"] == 11]
+    assert found.scores == mrr(model, last, (earlier, earlier["time"] != 9)).scores
+
+
+def test_one_step_per_user_gives_every_metric_as_without_next_item():
+    train, test = holdout_split(WALKS, cv=LeaveLastOut())
+    model = SequentialRules().fit(train)
+    specs = [f"{name}@5" for name in [*LISTS, *EXPOSURE, "ndcg", "ap", "hit_rate"]]
+    specs += [name for name in RANKING if name in ("roc_auc", "r_precision")]
+    found = mrr(model, test, NextItem(), metrics=specs)
+    assert found.scores == mrr(model, test, None, metrics=specs).scores
+
+
+def test_searches_pipelines_and_comparisons():
+    keywords = {"given": NextItem(), "exclude_seen": False}
+    scoring, cv = make_scorers(["mrr@5", "hr@1"], **keywords), TemporalSplit(2)
+    search = GridSearchCV(
+        make_pipeline(FunctionTransformer(), SequentialRules()),
+        {"sequentialrules__max_steps": [1, 10]},
+        scoring=scoring,
+        refit="mrr@5",
+        cv=cv,
+        error_score="raise",
+    ).fit(WALKS)
+    models = {"markov": SequentialRules(1), "popular": Popular()}
+    comparison = cross_compare(models, WALKS, cv=cv, metrics="mrr@5", **keywords)
+    markov = comparison.scores["markov"]["mrr@5"]
+    assert search.cv_results_["mean_test_mrr@5"][0] == pytest.approx(markov)
+    assert markov > 5 * comparison.scores["popular"]["mrr@5"]
+    new_users = cross_validate(
+        SequentialRules(1),
+        WALKS,
+        scoring=scoring,
+        cv=ColdUserSplit(2),
+        error_score="raise",
+    )
+    assert new_users["test_hr@1"].min() > 0.4
+
+
+def coverage_of_intervals(n_runs):
+    """Each user takes one item again and again, so their steps are all alike."""
+    rng, n_covered = np.random.default_rng(0), 0
+    for _ in range(n_runs):
+        items, sizes = rng.choice(list("abcd"), 80), rng.integers(2, 30, 80)
+        test = log(*map(str.__mul__, items, sizes), first_user=100)
+        low, high = mrr(ALPHABETICAL, test, NextItem()).interval("mrr")
+        n_covered += low <= (1 + 1 / 2 + 1 / 3 + 1 / 4) / 4 <= high
+    return n_covered / n_runs
+
+
+def test_intervals_take_the_user_for_the_sample():
+    assert 0.91 < coverage_of_intervals(300) < 0.98
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: NextItem("all"), "targets must be"),
+        (lambda: NextItem(ties="shuffle"), "ties must be"),
+        (lambda: NextItem(min_history=-1), "min_history must be"),
+        (lambda: NextItem(random_state=None), "the same draws"),
+        (lambda: make_scorers(["mrr"], given=NextItem), r"write NextItem\(\)"),
+        (lambda: make_scorers(["mrr"], given=LeaveLastOut(n_splits=2)), "NextItem"),
+        (lambda: mrr(RULES, TEST, NextItem(), candidates="test"), "query_col"),
+        (lambda: mrr(RULES, TEST, NextItem(min_history=50)), "lower min_history"),
+        (lambda: mrr(RULES, TEST, NextItem(session_col="s")), "session_col='s' is not"),
+        (lambda: mrr(RULES, TEST[["user", "item"]], NextItem()), "no time column"),
+        (
+            lambda: mrr(RULES, TEST.assign(time=TEST["time"] - 2), NextItem()),
+            "User 0 has a training row at 7, after a test row at 6",
+        ),
+        (
+            lambda: mrr(RULES, TEST.astype({"time": "M8[s]"}), NextItem()),
+            "dates on one side",
+        ),
+        (
+            lambda: mrr(Popular().fit(TRAIN[["user", "item"]]), TEST, NextItem()),
+            "had no column 'time'",
+        ),
+        (
+            lambda: mrr(Bias().fit(TRAIN, TRAIN["time"]), TEST, NextItem()),
+            "fitted with y",
+        ),
+        (
+            lambda: mrr(
+                RecommenderAdapter(Ridge()).fit(TRAIN, TRAIN["time"]), TEST, NextItem()
+            ),
+            "scores from a history",
+        ),
+        (
+            lambda: mrr(Ridge(), TEST, NextItem(), candidates="test"),
+            "scores from a history",
+        ),
+        (
+            lambda: mrr(RULES, TEST, NextItem(), TEST["time"], metrics="rmse"),
+            "only order",
+        ),
+        (
+            lambda: mrr(ALPHABETICAL, log("aab"), NextItem(), exclude_seen=None),
+            "50.0% of the targets",
+        ),
+    ],
+)
+def test_mistakes(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()
+
+
+def test_a_basket_that_the_split_cut_is_refused():
+    train, test = (X.assign(basket=X["time"] // 3) for X in (TRAIN, TEST))
+    with pytest.raises(ValueError, match="other rows in training"):
+        mrr(Popular().fit(train), test, NextItem(), query_col="basket")
