@@ -2,34 +2,46 @@
 
 A loader yields ``(history, heldout)`` pairs of users x items arrays, sparse matrices or
 tensors. ``model.predict(history)`` returns scores, or a tuple that starts with them.
+
+`heldout` may also be 1-D, with each row's target item as a column number of the scores.
+Then `history` is whatever the model reads, such as padded ids. It is passed on as it
+came, and no item is excluded.
 """
 
 import copy
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from sklearn_receval._data.labels import check_output_labels
 from sklearn_receval._data.matrices import (
     MatrixInteractions,
+    check_item_labels,
     check_same_shape,
+    is_target_items,
+    labels_of,
     read_matrix,
+    read_test,
+    shape_of,
 )
 from sklearn_receval._protocol.candidates import read_candidates
 from sklearn_receval._protocol.options import OnePlusRandom, Protocol
 from sklearn_receval._protocol.queries import Queries, prepare
 from sklearn_receval._protocol.targets import decide_exclude_seen, no_target_error
 from sklearn_receval._ranking.rank import rank_in_blocks
-from sklearn_receval._ranking.scores import MatrixScores, Scores
+from sklearn_receval._ranking.scores import MatrixScores
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Floats
 from sklearn_receval.metrics._measure import check_gains, depth_of, measure
-from sklearn_receval.metrics._spec import parse_specs
+from sklearn_receval.metrics._spec import Spec, parse_specs
 
 __all__ = ["ValidFunc", "evaluate", "one_plus_random"]
+
+_OUTPUT = "The model's output"
 
 
 def evaluate(
@@ -47,7 +59,9 @@ def evaluate(
     model : object
         Has ``predict(history)``. Scores on a GPU are ranked there.
     test_loader : iterable of (history, heldout)
-        The batches.
+        The batches: two users x items matrices, or any input of the model and a 1-D
+        array of one target item per row. With target items, `history` is not read, so
+        its items are not excluded.
     metric_list : list of str
         Specs of ranking accuracy, such as ``"ndcg@100"``.
     threshold, exclude_seen : default=None
@@ -69,6 +83,12 @@ def evaluate(
     >>> heldout = np.array([[0, 0, 1], [0, 0, 0]])
     >>> batched.evaluate(Descending(), [(history, heldout)], ["mrr@3"])
     {'mrr@3': array([0.5, nan])}
+
+    With padded ids, and the next item of each row:
+
+    >>> padded, next_items = np.array([[-1, 2], [0, 1]]), np.array([0, 1])
+    >>> batched.evaluate(Descending(), [(padded, next_items)], ["mrr@3"])
+    {'mrr@3': array([1. , 0.5])}
     """
     return _run(model, test_loader, metric_list, Protocol(threshold, exclude_seen))
 
@@ -90,7 +110,9 @@ def one_plus_random(
     model : object
         Has ``predict(history)``.
     test_loader : iterable of (history, heldout)
-        The batches.
+        The batches: two users x items matrices, or any input of the model and a 1-D
+        array of one target item per row. With target items, `history` is not read, so
+        its items are not excluded.
     metric_list : list of str
         Specs of ranking accuracy, such as ``"hit@10"``.
     r : int, default=1000
@@ -171,8 +193,6 @@ def _run(
                 f"{spec.key} is not a metric of ranking accuracy, so it can't be "
                 "computed batch by batch. Use evaluate_scores."
             )
-    # Whether seen targets are too many to drop is judged on all batches together.
-    per_batch = replace(protocol, exclude_seen=protocol.exclude_seen in (None, True))
     parts: list[dict[str, Floats]] = []
     n_rows = n_scored = n_seen = 0
     number = None
@@ -182,9 +202,11 @@ def _run(
                 f"test_loader must yield (history, heldout) pairs, but batch {number} "
                 f"is a {type(batch).__name__}."
             )
-        queries = _prepare_batch(batch[0], batch[1], n_rows, per_batch)
+        history, heldout = batch
+        output = _predict(model, history, heldout)
+        scores = MatrixScores(output, _OUTPUT)
+        queries = _prepare_batch(history, heldout, output, n_rows, specs, protocol)
         check_gains(specs, queries)
-        scores = _predict(model, batch[0], queries)
         depth, on_block = depth_of(specs, queries), partial(measure, specs, queries)
         parts += rank_in_blocks(queries, scores, depth, on_block, local=True)
         n_rows += len(queries)
@@ -199,25 +221,53 @@ def _run(
     return {s.key: np.concatenate([part[s.key] for part in parts]) for s in specs}
 
 
-def _predict(model: Any, history: Any, queries: Queries) -> Scores:
-    """Ask the model about a copy of the history, which it may write to."""
-    is_tensor = hasattr(history, "clone")
-    output = model.predict(history.clone() if is_tensor else copy.deepcopy(history))
-    name = "The model's output"
-    scores = MatrixScores(output[0] if isinstance(output, tuple) else output, name)
-    check_same_shape(name, scores.shape, queries.test.seen, "heldout")
-    return scores
+def _predict(model: Any, history: Any, heldout: Any) -> Any:
+    """Ask the model, which gets a copy to write to if the history may yet be read."""
+    shape = shape_of(heldout)
+    # Only the scores tell target items from the two 1-D rows of a single user.
+    if len(shape) > 1 or getattr(history, "shape", None) in (shape, (1, *shape)):
+        is_tensor = hasattr(history, "clone")
+        history = history.clone() if is_tensor else copy.deepcopy(history)
+    output = model.predict(history)
+    return output[0] if isinstance(output, tuple) else output
 
 
 def _prepare_batch(
-    history: Any, heldout: Any, first_row: int, protocol: Protocol
+    history: Any,
+    heldout: Any,
+    output: Any,
+    first_row: int,
+    specs: Sequence[Spec],
+    protocol: Protocol,
 ) -> Queries:
     """Make a query of each row, whose user is its number in all batches together."""
-    seen, _ = read_matrix(history, "history")
-    cells, values = read_matrix(heldout, "heldout")
-    check_same_shape("history", seen.shape, cells, "heldout")
+    shape = shape_of(output)
+    cells, values = read_test(heldout, "heldout", shape, _OUTPUT)
     users = first_row + np.arange(len(cells))
-    test = MatrixInteractions(cells, values, users=users)
-    training = MatrixInteractions(seen, users=users)
+    test, training = MatrixInteractions(cells, values, users=users), None
+    if is_target_items(heldout, shape):
+        _check_needs_no_history(specs, protocol)
+        check_output_labels(heldout, output, _OUTPUT)
+        check_item_labels(scores=labels_of(output, 1))
+    else:
+        training = MatrixInteractions(read_matrix(history, "history")[0], users=users)
+        check_same_shape("history", training.shape, cells, "heldout")
+        # Whether seen targets are too many to drop is judged on all batches together.
+        protocol = replace(protocol, exclude_seen=protocol.exclude_seen in (None, True))
     candidates = read_candidates(protocol.candidates, test, test.items, training)
     return prepare(test, candidates, protocol, training)
+
+
+def _check_needs_no_history(specs: Sequence[Spec], protocol: Protocol) -> None:
+    reason = (
+        "needs the history's items, but with one target item per row the history goes "
+        "to the model unread. Yield history and heldout as users x items matrices"
+    )
+    if protocol.exclude_seen:
+        raise ValueError(
+            f"exclude_seen=True {reason}, or leave it out and let the model score seen "
+            "items -inf."
+        )
+    for spec in specs:
+        if spec.targets != "all":
+            raise ValueError(f"{spec.key} {reason}, or leave out targets=.")

@@ -1,5 +1,9 @@
-"""Users x items matrices, in which zero means no interaction."""
+"""Users x items matrices, in which zero means no interaction.
 
+The test data may also be target items: one column number for each row of the scores.
+"""
+
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -7,6 +11,7 @@ from scipy import sparse
 
 from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.labels import check_labels
 from sklearn_receval._data.queries import QueryKeys, Runs
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._utils.devices import as_array, namespace, on_accelerator, to_host
@@ -44,6 +49,67 @@ class MatrixInteractions(Interactions):
             return super().items_by_query(rows, codes, n_items)
         values = self.y if rows.all() else self.y[rows]
         return self.seen.keep(rows).narrow(n_items), values
+
+
+def shape_of(values: Any) -> tuple[int, ...]:
+    """Return the shape of an array, a sparse matrix, a tensor or nested lists."""
+    return tuple((values if hasattr(values, "shape") else to_host(values)).shape)
+
+
+def is_target_items(y_true: Any, shape: tuple[int, ...]) -> bool:
+    """Tell whether `y_true` has one target item per row of scores of this shape.
+
+    It has if it is 1-D beside 2-D scores, unless it is as long as their only row.
+    """
+    own = shape_of(y_true)
+    return len(own) == 1 and len(shape) == 2 and shape != (1, *own)
+
+
+def read_test(
+    y_true: Any, name: str, shape: tuple[int, ...], scores_name: str
+) -> tuple[ItemSets, Array]:
+    """Return the test cells and their values, for scores of the given shape."""
+    if is_target_items(y_true, shape):
+        items = _read_target_items(y_true, name, shape, scores_name)
+        cells = ItemSets(np.arange(len(items) + 1), items, shape[1])
+        return cells, np.ones(len(items))
+    cells, values = read_matrix(y_true, name)
+    shape = shape if len(shape) == 2 else (1, *shape)
+    other_form = (
+        f" For one target item per row, flatten {name} to shape ({shape[0]},) and keep "
+        "the scores 2-D."
+    )
+    advice = other_form if cells.shape == (shape[0], 1) else ""
+    check_same_shape(scores_name, shape, cells, name, advice)
+    return cells, values
+
+
+def _read_target_items(
+    y_true: Any, name: str, shape: tuple[int, ...], scores_name: str
+) -> Ints:
+    items, (n_rows, n_items) = to_host(y_true), shape
+    if len(items) != n_rows:
+        raise ValueError(
+            f"{name} has length {len(items)} but {scores_name} has shape {shape}. Give "
+            "one target item per row, or a matrix of that shape."
+        )
+    rule = (
+        f"A 1-D {name} beside 2-D scores holds each row's target item as a column "
+        f"number, from 0 to {n_items - 1}."
+    )
+    if items.dtype.kind not in "iuf":
+        raise ValueError(
+            f"{name} has dtype {items.dtype}. {rule} Pass those numbers, or a matrix "
+            f"of shape {shape} that marks the targets."
+        )
+    is_column = np.isin(items, np.arange(n_items))
+    if not is_column.all():
+        row = is_column.argmin()
+        raise ValueError(
+            f"{name} is {items[row]} in row {row}. {rule} Number the items that way, "
+            "and drop rows without a target, such as padding, from both."
+        )
+    return items.astype(np.int32)
 
 
 def read_matrix(matrix: Any, name: str) -> tuple[ItemSets, Array]:
@@ -100,18 +166,22 @@ def check_matrix(matrix: Any, name: str) -> Any:
 
 
 def check_same_shape(
-    name: str, shape: tuple[int, ...], truth: ItemSets, truth_name: str = "y_true"
+    name: str,
+    shape: tuple[int, ...],
+    truth: ItemSets,
+    truth_name: str = "y_true",
+    advice: str = "",
 ) -> None:
     """Raise unless a matrix has the shape of the test data."""
     if shape != truth.shape:
         raise ValueError(
             f"{truth_name} has shape {truth.shape} but {name} has shape {shape}; both "
-            "must have one row per user and one column per item."
+            f"must have one row per user and one column per item.{advice}"
         )
 
 
 def check_same_labels(y_true: Any, other: Any, name: str) -> None:
-    """Raise if two dataframes have labels that contradict their positions."""
+    """Raise if two pandas objects have labels that contradict their positions."""
     if not (hasattr(y_true, "axes") and hasattr(other, "axes")):
         return
     for ours, theirs in zip(
@@ -122,10 +192,36 @@ def check_same_labels(y_true: Any, other: Any, name: str) -> None:
         )
         if len(ours) == len(theirs) and ours != theirs and not unlabelled:
             first = next(p for p in zip(ours, theirs, strict=True) if p[0] != p[1])
+            fix = "reindex_like(y_true)" if y_true.ndim == 2 else "loc[y_true.index]"
             raise ValueError(
                 f"y_true has the label {first[0]!r} where {name} has {first[1]!r}, but "
-                f"cells are matched by position. Pass {name}.reindex_like(y_true)."
+                f"cells are matched by position. Pass {name}.{fix}."
             )
+
+
+def labels_of(values: Any, axis: int) -> Any:
+    """Return the labels along an axis of a pandas object; None for anything else."""
+    axes = getattr(values, "axes", ())
+    return axes[axis] if axis < len(axes) else None
+
+
+def check_item_labels(**item_labels: Any) -> None:
+    """Raise if the items' labels, by parameter, contradict target items or each other.
+
+    Target items are positions, which can't be told from labels that are other numbers.
+    """
+    given = {name: own for name, own in item_labels.items() if own is not None}
+    for name, labels in given.items():
+        is_moved = labels.to_numpy() != np.arange(len(labels))
+        if labels.dtype.kind in "iuf" and is_moved.any():
+            at = is_moved.argmax()
+            raise ValueError(
+                f"Target items are column numbers, but {name} labels item {at} as "
+                f"{labels[at]}. If the targets are such labels, turn them into numbers "
+                f"with the labels' get_indexer. Then pass {name}.to_numpy()."
+            )
+    for (first, ours), (name, theirs) in combinations(given.items(), 2):
+        check_labels(ours.to_series(), theirs.to_series(), name, f"{first}'s items")
 
 
 def _stored(matrix: Any) -> tuple[ItemSets, Array]:

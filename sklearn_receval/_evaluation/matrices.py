@@ -12,9 +12,14 @@ from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.labels import check_column_labels, check_labels
 from sklearn_receval._data.matrices import (
     MatrixInteractions,
+    check_item_labels,
     check_same_labels,
     check_same_shape,
+    is_target_items,
+    labels_of,
     read_matrix,
+    read_test,
+    shape_of,
 )
 from sklearn_receval._data.table import COLUMN_KEYWORDS
 from sklearn_receval._evaluation.cautions import warn_about
@@ -50,8 +55,10 @@ def evaluate_scores(
 
     Parameters
     ----------
-    y_true : array-like or sparse matrix of shape (n_users, n_items)
-        The test interactions; zero means none. A 1-D array is one user.
+    y_true : array-like or sparse matrix of shape (n_users, n_items) or (n_users,)
+        The test interactions; zero means none. Or one target item per row of
+        `y_score`, as its column number. A 1-D array beside a single row of scores of
+        the same length is that user's interactions.
     y_score : array-like or tensor of shape (n_users, n_items)
         Higher scores rank first. A torch or CuPy array is ranked on its device.
     metrics : str or list of str
@@ -75,10 +82,16 @@ def evaluate_scores(
     >>> y_true, train = [[0, 1, 0]], [[1, 0, 0]]
     >>> evaluate_scores(y_true, [[9, 5, 1]], metrics=["mrr"], train=train).scores
     {'mrr': 1.0}
+
+    With one target item per row, here items 0 and 2:
+
+    >>> evaluate_scores([0, 2], [[9, 5, 1], [9, 1, 5]], metrics=["mrr"]).scores
+    {'mrr': 0.75}
     """
     check_same_labels(y_true, y_score, "y_score")
     scores = MatrixScores(y_score, "y_score")
-    model = _GivenScores(scores, scores.shape[0], "y_score")
+    labels = {"y_score": labels_of(y_score, 1)}
+    model = _GivenScores(scores, shape_of(y_score), "y_score", labels)
     result = _evaluate(y_true, model, metrics, train, sample_weight, protocol)
     warn_about(result)
     return result
@@ -103,8 +116,9 @@ def evaluate_factors(
 
     Parameters
     ----------
-    y_true : array-like or sparse matrix of shape (n_users, n_items)
-        The test interactions; zero means none.
+    y_true : array-like or sparse matrix of shape (n_users, n_items) or (n_users,)
+        The test interactions; zero means none. Or one target item per user, as its row
+        number in `item_factors`.
     user_factors : array-like of shape (n_users, n_factors)
         One vector per user.
     item_factors : array-like of shape (n_items, n_factors)
@@ -133,20 +147,34 @@ def evaluate_factors(
     {'mrr': 0.5}
     """
     check_labels(y_true, user_factors, "user_factors", "y_true")
-    for name, values in {"item_factors": item_factors, "item_bias": item_bias}.items():
+    by_item = {"item_factors": item_factors, "item_bias": item_bias}
+    for name, values in by_item.items():
         check_column_labels(y_true, values, name)
     scores = read_factors(user_factors, item_factors, item_bias)
-    model = _GivenScores(scores, len(scores.users), "the product of the factors")
+    shape = (len(scores.users), scores.n_items)
+    labels = {name: labels_of(values, 0) for name, values in by_item.items()}
+    model = _GivenScores(scores, shape, "the product of the factors", labels)
     result = _evaluate(y_true, model, metrics, train, sample_weight, protocol)
     warn_about(result)
     return result
 
 
 class _GivenScores(Model):
-    """Scores whose ids are their row and column numbers."""
+    """Scores whose ids are their row and column numbers.
 
-    def __init__(self, source: Scores, n_users: int, name: str) -> None:
-        self.source, self.shape, self.name = source, (n_users, source.n_items), name
+    `shape` is as the user gave it, so it may be 1-D. `item_labels` has the items'
+    pandas labels, by the name of the parameter that came with them.
+    """
+
+    def __init__(
+        self,
+        source: Scores,
+        shape: tuple[int, ...],
+        name: str,
+        item_labels: dict[str, Any],
+    ) -> None:
+        self.source, self.shape, self.name = source, shape, name
+        self.item_labels = item_labels
 
     def scores(self, context: Context, items: Array) -> Scores:
         columns = Vocabulary(np.arange(self.source.n_items), "item").find(items)
@@ -168,8 +196,15 @@ def _evaluate(
 ) -> Evaluation:
     specs, protocol = parse_specs(metrics), Protocol.read(keywords)
     protocol.refuse(("given", *COLUMN_KEYWORDS), "users x items matrices")
-    cells, values = read_matrix(y_true, "y_true")
-    check_same_shape(model.name, model.shape, cells)
+    truth_name = "y_true"
+    if is_target_items(y_true, model.shape):
+        truth_name = model.name  # which has the shape that train needs
+        check_item_labels(
+            **model.item_labels,
+            train=labels_of(train, 1),
+            item_features=labels_of(protocol.item_features, 0),
+        )
+    cells, values = read_test(y_true, "y_true", model.shape, model.name)
     if not cells.size:
         raise ValueError("No user has a target: y_true has nothing but zeros.")
     check_labels(y_true, sample_weight, "sample_weight", "y_true")
@@ -179,7 +214,7 @@ def _evaluate(
     if train is not None:
         check_same_labels(y_true, train, "train")
         training = MatrixInteractions(read_matrix(train, "train")[0])
-        check_same_shape("train", training.shape, cells)
+        check_same_shape("train", training.shape, cells, truth_name)
 
     candidates, item_vectors = NO_CANDIDATES, None
     if any(spec.needs_ranking for spec in specs):
@@ -201,7 +236,7 @@ def _read_item_features(features: Any, n_items: int) -> ItemVectors | None:
     if matrix.shape[0] != n_items:
         raise ValueError(
             f"item_features has {matrix.shape[0]} rows for {n_items} items; give one "
-            "row per column of y_true."
+            "row per column of the scores."
         )
     rows = sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix
     return lambda items: rows[items]

@@ -5,9 +5,12 @@ from typing import Any
 
 from sklearn_receval._data.matrices import (
     MatrixInteractions,
+    check_item_labels,
     check_same_labels,
-    check_same_shape,
-    read_matrix,
+    is_target_items,
+    labels_of,
+    read_test,
+    shape_of,
 )
 from sklearn_receval._protocol.candidates import Candidates
 from sklearn_receval._protocol.options import Protocol
@@ -20,11 +23,12 @@ from sklearn_receval.metrics._spec import Spec
 
 
 def prepare_arrays(y_true: Any, y_score: Any) -> tuple[Queries, Scores]:
-    """Make a query of each row, whose targets are the positive cells of `y_true`."""
+    """Make a query of each row, with the targets that `y_true` marks or names."""
     check_same_labels(y_true, y_score, "y_score")
-    test = MatrixInteractions(*read_matrix(y_true, "y_true"))
-    scores = MatrixScores(y_score, "y_score")
-    check_same_shape("y_score", scores.shape, test.seen)
+    scores, shape = MatrixScores(y_score, "y_score"), shape_of(y_score)
+    if is_target_items(y_true, shape):
+        check_item_labels(y_score=labels_of(y_score, 1))
+    test = MatrixInteractions(*read_test(y_true, "y_true", shape, "y_score"))
     if test.y is None or not (test.y > 0).any():
         raise ValueError("No user has a target: y_true needs a value above 0.")
     return prepare(test, Candidates("catalog", test.items), Protocol()), scores

@@ -22,8 +22,9 @@ def roc_curve(
 
     Parameters
     ----------
-    y_true : array-like or sparse matrix of shape (n_users, n_items)
-        The targets are the cells above 0. A 1-D array is one user.
+    y_true : array-like or sparse matrix of shape (n_users, n_items) or (n_users,)
+        The targets are the cells above 0, or one column number per row of `y_score`.
+        Two 1-D arrays are one user.
     y_score : array-like or tensor of shape (n_users, n_items)
         Higher scores rank first. Ties give the mean over all their orders.
     max_k : int, default=None
@@ -52,8 +53,9 @@ def precision_recall_curve(
 
     Parameters
     ----------
-    y_true : array-like or sparse matrix of shape (n_users, n_items)
-        The targets are the cells above 0. A 1-D array is one user.
+    y_true : array-like or sparse matrix of shape (n_users, n_items) or (n_users,)
+        The targets are the cells above 0, or one column number per row of `y_score`.
+        Two 1-D arrays are one user.
     y_score : array-like or tensor of shape (n_users, n_items)
         Higher scores rank first. Ties give the mean over all their orders.
     max_k : int, default=None

@@ -15,8 +15,10 @@ from sklearn_receval.metrics._registry import Metric, register
 from sklearn_receval.metrics._spec import Spec, make_spec
 
 _DOCS = {
-    "{arrays}": """y_true : array-like or sparse matrix of shape (n_users, n_items)
-        The targets are the cells above 0. A 1-D array is one user.
+    "{arrays}": """\
+y_true : array-like or sparse matrix of shape (n_users, n_items) or (n_users,)
+        The targets are the cells above 0, or one column number per row of `y_score`.
+        Two 1-D arrays are one user.
     y_score : array-like or tensor of shape (n_users, n_items)
         Higher scores rank first. Ties give the mean over all their orders.""",
     "{k}": """k : int, default=None

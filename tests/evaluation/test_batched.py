@@ -87,9 +87,9 @@ NAN = np.where(np.eye(4) * [0, 0, 1, 0], np.nan, SCORES)
         (SCORES, [(HISTORY,) * 3], "mrr", "must yield (history, heldout) pairs"),
         (
             SCORES,
-            [(HISTORY[:1], HELDOUT)],
+            [(HISTORY[:, :3], HELDOUT)],
             "mrr",
-            "(2, 4) but history has shape (1, 4)",
+            "(2, 4) but history has shape (2, 3)",
         ),
         (SCORES[:, 1:], LOADER, "mrr", "but The model's output has shape (2, 3)"),
         (SCORES, [(HISTORY, 0 * HELDOUT)], "mrr", "no test row has y above 0"),
