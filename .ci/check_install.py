@@ -20,7 +20,7 @@ search = GridSearchCV(
     receval.baselines.PureSVD(),
     {"n_components": [8, 400]},
     cv=receval.TemporalSplit(time_col=2),
-    scoring=receval.make_scorers(["ndcg@10", "rmse"]),
+    scoring=receval.make_scorers(["ndcg@10", "spearman"]),
     refit="ndcg@10",
     error_score="raise",
 ).fit(X, y)

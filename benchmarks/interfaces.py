@@ -63,8 +63,9 @@ def jobs(X, y):
 
     model = models["PureSVD"]
     run = partial(evaluate, model, test, y_test)
-    for spec in ["ndcg@10", "ndcg@100", "ndcg", "rmse", "kendall", "gini@10"]:
+    for spec in ["ndcg@10", "ndcg@100", "ndcg", "kendall", "gini@10"]:
         yield spec, partial(run, metrics=spec)
+    yield "Bias rmse", partial(evaluate, models["Bias"], test, y_test, metrics="rmse")
     yield "diversity@10", partial(run, metrics="diversity@10")
     lists = model.recommend(users, k=100)
     yield "evaluate_lists", partial(receval.evaluate_lists, lists, test, metrics="ndcg")
