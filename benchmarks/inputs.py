@@ -144,7 +144,30 @@ def requests(quick):
     }
 
 
+def random_walks(n_rows, n_items, rng):
+    """Items that mostly follow from the one before, and else are popular ones."""
+    jumps = rng.random(n_rows) < 0.4
+    jumps[0] = True
+    moves = np.where(jumps, 0, rng.geometric(0.3, n_rows)).cumsum()
+    last_jump = np.maximum.accumulate(np.arange(n_rows) * jumps)
+    starts = (n_items * rng.random(n_rows) ** 3).astype(np.int64)
+    return (starts[last_jump] + moves - moves[last_jump]) % n_items
+
+
+def sessions(quick):
+    """Sessions of 6 clicks on 3,000 items; the last 2,000 give 10,000 steps."""
+    n_sessions, n_items = (2000, 100) if quick else (40_000, 3000)
+    row = np.arange(6 * n_sessions)
+    return {
+        "session_id": row // 6,
+        "item_id": random_walks(len(row), n_items, np.random.default_rng(0)),
+        "time": row,
+        "is_test": row >= 0.95 * len(row),
+    }
+
+
 MAKERS = {
+    "sessions": sessions,
     "requests": requests,
     "matrices": matrices,
     "als": als,

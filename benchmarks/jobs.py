@@ -115,6 +115,16 @@ JOBS = {
         "requests:ours",
         [C("polars", "requests:polars", note="hand-written; no ties", tolerance=1e-9)],
     ),
+    "next-item": Job(
+        "Next item of a given model, 10k steps x 3k items",
+        "sessions",
+        40,
+        "next_item:ours",
+        [
+            C("Cornac", "next_item:cornac"),
+            C("our SequentialRules", "next_item:our_baseline", rival=False),
+        ],
+    ),
     "dense": Job(
         "Top-10 metrics from dense scores, 10k x 25k",
         "dense",

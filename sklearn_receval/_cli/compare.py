@@ -12,47 +12,59 @@ from sklearn_receval._cli.names import PREDICTORS, RANKERS
 from sklearn_receval._cli.results import Results, ResultTable
 from sklearn_receval._cli.splitting import make_split, needs_time
 from sklearn_receval._comparison import Comparison, cross_compare
+from sklearn_receval._data.interactions import is_heavy_tailed
 from sklearn_receval._models import RecommenderAdapter
+from sklearn_receval._protocol.options import NextItem
 from sklearn_receval._utils.checks import suggest
 from sklearn_receval.baselines import Bias
 from sklearn_receval.metrics._spec import default_spec, parse_specs
 
 _OTHER_METRICS = ["recall@10", "coverage@10"]
+_NEXT_ITEM_METRICS = ["recall@10", "mrr@10"]
 _RATING_METRICS = ["rmse", "mae"]
 #: The time that itemknn takes grows with the square of the number of items.
 _MOST_KNN_ITEMS = 30_000
+_UNTUNED = "The models have their default settings; tuning can change their order."
 
 
 def run(args: Namespace) -> None:
     """Split a file, fit the models and compare them."""
     measuring.begin(args, [args.file])
     ranking, rating = _choose_metrics(args)
-    ignore = [] if needs_time(args) else ["time"]
+    is_sequential = args.next_item or "sequential-rules" in (args.models or [])
+    ignore = [] if is_sequential or needs_time(args) else ["time"]
     data = read_data(args.file, args, ignore=ignore, basket=args.basket or "none")
     if data.y is None:
         _refuse_ratings(args, data)
         rating = []
+    if is_sequential and "time" not in data.columns:
+        raise UsageError(
+            f"{'--next-item' if args.next_item else 'sequential-rules'} needs times, "
+            f"but {data.path} has no time column. Name it with --time."
+        )
     align_ids([data])
-    split, table = make_split(data, args), data.table
+    next_item = _choose_next_item(args)
+    split = make_split(data, args, next_item.ties if next_item else None)
+    table = data.table
     sides = ((table.take(train), table.take(test)) for train, test in split.folds)
-    rules = measuring.choose_rules(args, data, sides)
+    rules = measuring.choose_rules(args, data, sides, next_item)
 
-    if not args.metrics and data.y is not None:
-        trained = (data.y[train] for train, _ in split.folds)
-        ranking = ranking and measuring.default_metrics(trained, _OTHER_METRICS)
-        if ranking and ranking[0] != default_spec(False):
-            rules.lines.append(
-                "A few ratings dwarf the others, as counts do, so every target has "
-                "gain 1."
-            )
-            rating = rating if args.models else []
+    y = data.y
+    are_counts = y is not None and any(is_heavy_tailed(y[f[0]]) for f in split.folds)
+    if are_counts and ranking and not args.metrics:
+        ranking[0], rating = default_spec(True), rating if args.models else []
+        rules.lines.append(
+            "A few ratings dwarf the others, as counts do, so every target has gain 1."
+        )
     # Otherwise no model could list a new item.
     catalog = data.columns["item"] if split.name == "cold-item" else None
+    repeats = "sum" if are_counts else "mean"
+    settings = {"random_state": args.seed, "repeats": repeats, "catalog": catalog}
 
     def measure(names: list[str], metrics: list[str]) -> Comparison:
         return cross_compare(
-            {name: _make_model(name, args.seed, catalog) for name in names},
-            table.select([c for c in ("user", "item", "time") if c in data.columns]),
+            {name: _make_model(name, settings) for name in names},
+            table.select([role for role in data.columns if role != "rating"]),
             data.y,
             cv=split.folds,
             metrics=metrics,
@@ -64,7 +76,12 @@ def run(args: Namespace) -> None:
     if ranking:
         names, notes = _choose_rankers(args, data, rules)
         ranked = measure(names, ranking)
-        notes = measuring.describe_counts(ranked, args) + notes
+        notes = [*measuring.describe_counts(ranked), *notes, _UNTUNED]
+        n_cold, n_users = (
+            measuring.total(ranked, f"{n}_users") for n in ("cold", "test")
+        )
+        if split.name == "temporal" and 2 * n_cold > n_users:
+            notes.append("To test users who have a history, try --split leave-last.")
         if catalog is not None:
             notes.append(
                 "No baseline knows a new item. To test a model that does, write the "
@@ -72,7 +89,8 @@ def run(args: Namespace) -> None:
             )
         leaderboards += measuring.ranking_tables(ranked, notes)
     if rating:
-        names = [name for name in args.models or PREDICTORS if name in PREDICTORS]
+        usual = ["bias"] if next_item else PREDICTORS
+        names = [name for name in args.models or usual if name in PREDICTORS]
         notes = ["Only models that predict ratings take part."]
         rated = measure(names, rating)
         leaderboards.append(ResultTable("rating", "Rating prediction", rated, notes))
@@ -80,7 +98,7 @@ def run(args: Namespace) -> None:
     sections = {"Data": data.describe(), "Split": split.describe()}
     if ranking and any(spec.needs_ranking for spec in parse_specs(ranking)):
         sections["Protocol"] = rules.lines
-    facts["protocol"] = rules.keywords
+    facts["protocol"] = rules.summary()
     title = f"Baselines on {args.file.name}"
     measuring.finish(args, title, Results(facts, sections, leaderboards), split)
 
@@ -94,13 +112,15 @@ def _choose_metrics(args: Namespace) -> tuple[list[str], list[str]]:
                 f"Unknown model {name!r}.{suggest(name, known)} The models are "
                 f"{', '.join(known)}."
             )
+    if args.next_item and "mean" in (args.models or []):
+        raise UsageError("mean can't predict a next item. Drop it from --models.")
     ranks = args.models != ["mean"]
     predicts = bool(set(args.models or known) & set(PREDICTORS))
+    if not args.metrics and args.next_item:
+        return [default_spec(False), *_NEXT_ITEM_METRICS], []
     if not args.metrics:
-        return [
-            default_spec(False),
-            *_OTHER_METRICS,
-        ] if ranks else [], _RATING_METRICS if predicts else []
+        ranking = [default_spec(False), *_OTHER_METRICS] if ranks else []
+        return ranking, _RATING_METRICS if predicts else []
     rating = [s.key for s in parse_specs(args.metrics) if "ratings" in s.metric.needs]
     ranking = [key for key in args.metrics if key not in rating]
     if rating and not predicts:
@@ -114,6 +134,21 @@ def _choose_metrics(args: Namespace) -> tuple[list[str], list[str]]:
                 f"No metric applies to {name}. Add {metric} to --metrics, or drop it."
             )
     return ranking, rating
+
+
+def _choose_next_item(args: Namespace) -> NextItem | None:
+    if not args.next_item:
+        if args.ties:
+            raise UsageError("--ties applies only to --next-item. Leave it out.")
+        return None
+    if args.split in ("random", "kfold", "cold-item"):
+        raise UsageError(
+            f"--split {args.split} trains on rows that come after a user's test rows. "
+            "With --next-item, use --split temporal, leave-last or cold-user."
+        )
+    if args.seed < 0:
+        raise UsageError(f"--seed must be 0 or more, got {args.seed}.")
+    return NextItem(args.next_item, ties=args.ties or "random", random_state=args.seed)
 
 
 def _refuse_ratings(args: Namespace, data: Data) -> None:
@@ -134,6 +169,8 @@ def _choose_rankers(
     if args.models:
         return [name for name in args.models if name != "mean"], []
     names = ["random", "popular", "puresvd"]
+    if args.next_item:
+        names.append("sequential-rules")
     if not rules.keywords["exclude_seen"]:
         names.append("personal-popular")
     if data.summary()["items"] <= _MOST_KNN_ITEMS:
@@ -144,10 +181,9 @@ def _choose_rankers(
     ]
 
 
-def _make_model(name: str, seed: int, catalog: Any) -> Any:
+def _make_model(name: str, settings: dict[str, Any]) -> Any:
     if name == "mean":
         return RecommenderAdapter(DummyRegressor())
     model = Bias() if name == "bias" else RANKERS[name]()
-    settings = {"random_state": seed, "repeats": "mean", "catalog": catalog}
     taken = settings.keys() & model.get_params()
     return model.set_params(**{key: settings[key] for key in taken})

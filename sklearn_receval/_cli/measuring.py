@@ -3,7 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -22,7 +22,7 @@ from sklearn_receval._data.interactions import (
     is_heavy_tailed,
 )
 from sklearn_receval._data.table import Table
-from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._protocol.options import NextItem, Protocol
 from sklearn_receval._protocol.queries import seen_share
 from sklearn_receval._utils.errors import EvaluationWarning
 from sklearn_receval._utils.text import count
@@ -35,6 +35,11 @@ class Rules:
 
     keywords: dict[str, Any]
     lines: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        """Give the keywords as JSON can hold them."""
+        given = self.keywords.get("given")
+        return self.keywords | ({"given": asdict(given)} if given else {})
 
 
 def begin(args: Namespace, sources: Sequence[Path]) -> None:
@@ -57,7 +62,10 @@ def finish(
 
 
 def choose_rules(
-    args: Namespace, data: Data, folds: Iterable[tuple[Any, Any]] | None
+    args: Namespace,
+    data: Data,
+    folds: Iterable[tuple[Any, Any]] | None,
+    next_item: NextItem | None = None,
 ) -> Rules:
     """Settle the protocol; `folds` are pairs of training and test tables, if any."""
     threshold, rated = args.threshold, "rating" in data.columns
@@ -74,31 +82,50 @@ def choose_rules(
         lines.append(
             f"Each user's rows of one {column} are a query, scored on its own."
         )
+    keywords = {
+        "threshold": threshold,
+        "exclude_seen": None,
+        "cold_users": args.cold_users,
+    }
+    query_col = "query" if "query" in data.columns else None
+    if next_item is not None:
+        query_col = "basket" if "basket" in data.columns else None
+        keywords |= {"given": next_item, "query_col": query_col}
+        lines += _describe_steps(next_item, "basket" if query_col else "row")
     exclude = args.exclude_seen
     if folds is None:
         lines.append("Without --train, no item counts as seen and no user as cold.")
     else:
-        protocol = Protocol(threshold, cold_users=args.cold_users)
+        protocol = Protocol(**keywords)
         share = max(
-            seen_share(_read(test), _read(train), protocol) for train, test in folds
+            seen_share(_read(test, query_col), _read(train), protocol)
+            for train, test in folds
         )
         exclude = share <= STRAY_SHARE if exclude is None else exclude
-        seen = f"Items that a user has in training ({share:.1%} of the targets)"
+        where = "their history" if next_item else "training"
+        seen = f"Items that a user has in {where} ({share:.1%} of the targets)"
         lines.append(
             f"{seen} are left out; --no-exclude-seen keeps them."
             if exclude
             else f"{seen} can be recommended again; --exclude-seen leaves them out."
         )
-    keywords = {"threshold": threshold, "exclude_seen": exclude}
-    return Rules(keywords | {"cold_users": args.cold_users}, lines)
+    return Rules(keywords | {"exclude_seen": exclude}, lines)
 
 
-def _read(rows: Any) -> Interactions:
-    names = rows.column_names
-    y = rows["rating"].to_numpy() if "rating" in names else None
-    return Interactions.read(
-        Table(rows), y, query_col="query" if "query" in names else None
-    )
+def _describe_steps(next_item: NextItem, unit: str) -> list[str]:
+    which = "Each test" if next_item.targets == "each" else "Each user's last test"
+    ties = "are shuffled; --ties order keeps the file's order"
+    if next_item.ties == "order":
+        ties = "keep the file's order"
+    return [
+        f"{which} {unit} is a query, whose history is all of the user's earlier rows.",
+        f"Test {unit}s of equal time {ties}.",
+    ]
+
+
+def _read(rows: Any, query_col: str | None = None) -> Interactions:
+    y = rows["rating"].to_numpy() if "rating" in rows.column_names else None
+    return Interactions.read(Table(rows), y, query_col=query_col)
 
 
 def default_metrics(ys: Iterable[Any], others: list[str]) -> list[str]:
@@ -115,7 +142,7 @@ def total(comparison: Comparison, counted: str, name: str | None = None) -> int:
     return sum(fold.counts[counted] for fold in folds)
 
 
-def describe_counts(comparison: Comparison, args: Namespace) -> list[str]:
+def describe_counts(comparison: Comparison) -> list[str]:
     """Say who and what was scored, and warn where that is not most of the data."""
     users, targets = total(comparison, "test_users"), total(comparison, "targets")
     n_folds = len(next(iter(comparison.evaluations.values())))
@@ -127,7 +154,7 @@ def describe_counts(comparison: Comparison, args: Namespace) -> list[str]:
     ]
     if (queries := total(comparison, "test_queries")) > users:
         scored = total(comparison, "scored_queries")
-        lines.append(f"{scored:,} of their {queries:,} queries have a target.")
+        lines.append(f"{scored:,} of their {queries:,} queries are scored.")
 
     def add(part: int, whole: int, text: str) -> None:
         if part:

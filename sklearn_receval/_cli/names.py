@@ -22,6 +22,7 @@ RANKERS: dict[str, Any] = {
     "itemknn": baselines.ItemKNN,
     "puresvd": baselines.PureSVD,
     "ease": baselines.EASE,
+    "sequential-rules": baselines.SequentialRules,
 }
 #: The models whose scores are ratings.
 PREDICTORS = ["mean", "bias"]

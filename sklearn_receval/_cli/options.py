@@ -43,6 +43,19 @@ def make_parser() -> argparse.ArgumentParser:
         help=f"any of {', '.join([*RANKERS, *PREDICTORS])}",
     )
     _add_protocol(compare)
+    add = compare.add_argument_group("next items").add_argument
+    add(
+        "--next-item",
+        choices=["each", "last"],
+        help="predict each of a user's test rows, or the last, from all before it; "
+        "with --basket, each basket",
+    )
+    add(
+        "--ties",
+        choices=["random", "order"],
+        help="whether rows of equal time are shuffled, or keep the file's order "
+        "(default: random)",
+    )
     _add_split(compare)
     _add_reading(compare)
     _add_output(compare, report=True)

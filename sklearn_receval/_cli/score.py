@@ -49,7 +49,7 @@ def run(args: Namespace) -> None:
         "protocol": rules.keywords,
     }
     described = [line for data in files for line in data.describe()]
-    notes = measuring.describe_counts(comparison, args)
+    notes = measuring.describe_counts(comparison)
     leaderboards = measuring.ranking_tables(comparison, notes)
     sections = {"Data": described, "Protocol": rules.lines}
     title = f"Lists scored on {args.truth.name}"

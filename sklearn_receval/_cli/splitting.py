@@ -75,7 +75,7 @@ def needs_time(args: Namespace) -> bool:
     return args.split in (None, "temporal", "leave-last")
 
 
-def make_split(data: Data, args: Namespace) -> Split:
+def make_split(data: Data, args: Namespace, ties: str | None = None) -> Split:
     """Split the data as the flags say, or else as suits it."""
     timed = "time" in data.columns
     name = args.split or ("temporal" if timed else "random")
@@ -89,6 +89,8 @@ def make_split(data: Data, args: Namespace) -> Split:
         # All temporal folds together test a fifth of the rows, up to ten folds.
         folds = min(max(args.folds or 1, 1), 10) if name == "temporal" else 1
         settings = {"n_splits": 1, "test_size": round(0.2 / folds, 3)}
+    if name == "leave-last" and ties == "random":
+        settings = {"ties": ties, "random_state": args.seed}
     if name not in ("temporal", "leave-last"):
         settings["random_state"] = args.seed
     if args.folds is not None:

@@ -317,9 +317,10 @@ class Comparison:
         if n_cold := self._count("cold_users"):
             n_users = self._count("test_users")
             fate = "are scored too" if self._keeps_cold_users else "are left out"
+            per_fold = ", counted once per fold" if len(self._folds) > 1 else ""
             notes.append(
                 f"Cold users, who have no history: {n_cold:,} of {n_users:,} "
-                f"({n_cold / n_users:.0%}). They {fate}."
+                f"({n_cold / n_users:.0%}){per_fold}. They {fate}."
             )
         if lower := [spec for spec in self._specs if self._sign(spec) < 0]:
             notes.append(f"Lower is better for {', '.join(lower)}.")

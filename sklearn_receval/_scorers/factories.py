@@ -2,10 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack, overload
 
 import numpy as np
+from sklearn.metrics import r2_score
 
 from sklearn_receval._protocol.keywords import Keywords, show_keywords
 from sklearn_receval._protocol.options import KEYWORDS, Protocol
@@ -202,7 +203,10 @@ class _Plain:
     @property
     def _metric(self) -> Metric:
         name = getattr(self.function, "__name__", type(self.function).__name__)
-        return Metric(name, self, self.reads, self.greater_is_better)
+        # As with rmse, scikit-learn's regression metrics take predictions for ratings.
+        is_error = getattr(self.function, "__module__", "") == r2_score.__module__
+        metric = Metric(name, self, self.reads, self.greater_is_better)
+        return replace(metric, needs=("ratings",)) if is_error else metric
 
     @property
     def takes_weights(self) -> bool:

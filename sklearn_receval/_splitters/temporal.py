@@ -217,8 +217,8 @@ class TemporalSplit(Splitter):
                     Parameter("n_splits", n_splits),
                     " conflicts with ",
                     Parameter("cutoffs"),
-                    f", which start one window each, {len(moments)} in all. Leave it "
-                    "out.",
+                    f", as each cutoff starts one window, {len(moments)} in all. "
+                    "Leave it out.",
                 )
             # Other mixes can be ordered only once the column's zone is known.
             if len({(m.unit is None, not m.zones) for m in moments}) == 1:
