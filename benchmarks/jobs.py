@@ -116,14 +116,25 @@ JOBS = {
         [C("polars", "requests:polars", note="hand-written; no ties", tolerance=1e-9)],
     ),
     "next-item": Job(
-        "Next item of a given model, 10k steps x 3k items",
+        "Next item by a Markov chain, 10k steps x 3k items",
         "sessions",
         40,
-        "next_item:ours",
+        "next_item:ours_baseline",
         [
-            C("Cornac", "next_item:cornac"),
-            C("our SequentialRules", "next_item:our_baseline", rival=False),
+            C(
+                "Cornac",
+                "next_item:cornac_with_ties",
+                note="ties by luck",
+                tolerance=5e-3,
+            )
         ],
+    ),
+    "next-item-dense": Job(
+        "Next item from a model's dense scores, 10k steps x 3k items",
+        "sessions",
+        40,
+        "next_item:ours_wrapped",
+        [C("Cornac", "next_item:cornac")],
     ),
     "dense": Job(
         "Top-10 metrics from dense scores, 10k x 25k",

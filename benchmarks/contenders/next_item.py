@@ -14,12 +14,18 @@ def tables(data):
     return log[~data["is_test"]], log[data["is_test"]]
 
 
-def chain(train):
-    """Count the transitions, with noise so that no tie rule matters."""
+def row_weights(train):
+    """Weights near 1, with which no two counts tie."""
+    return 1 + np.random.default_rng(0).random(len(train)) / 100
+
+
+def chain(train, noise=1e-3):
+    """Count the transitions. With `noise`, those that never came don't tie either."""
     items, n_items = train["item_id"].to_numpy(), train["item_id"].max() + 1
     follows = np.diff(train["session_id"]) == 0
-    counts = np.random.default_rng(0).random((n_items, n_items), dtype=np.float32)
-    np.add.at(counts, (items[:-1][follows], items[1:][follows]), 1)
+    counts = noise * np.random.default_rng(0).random((n_items, n_items), np.float32)
+    pairs = items[:-1][follows], items[1:][follows]
+    np.add.at(counts, pairs, row_weights(train)[1:][follows])
     return counts
 
 
@@ -41,7 +47,7 @@ def replay(model, test):
     return partial(evaluate, model, test, **keywords)
 
 
-def ours(data):
+def ours_wrapped(data):
     from sklearn_receval import RecommenderAdapter
 
     train, test = tables(data)
@@ -49,14 +55,15 @@ def ours(data):
     return replay(model.fit(train), test), lambda result: result.scores
 
 
-def our_baseline(data):
+def ours_baseline(data):
     from sklearn_receval.baselines import SequentialRules
 
     train, test = tables(data)
-    return replay(SequentialRules(1).fit(train), test), lambda result: {}
+    model = SequentialRules(1).fit(train, sample_weight=row_weights(train))
+    return replay(model, test), lambda result: result.scores
 
 
-def cornac(data):
+def cornac(data, noise=1e-3):
     from cornac import metrics, models
     from cornac.eval_methods import NextItemEvaluation
 
@@ -64,7 +71,7 @@ def cornac(data):
     sides = train.to_numpy().tolist(), test.to_numpy().tolist()
     method = NextItemEvaluation.from_splits(*sides, fmt="SIT", mode="next")
     ids = list(method.train_set.iid_map)
-    counts = chain(train)[np.ix_(ids, ids)]
+    counts = chain(train, noise)[np.ix_(ids, ids)]
 
     class CornacChain(models.NextItemRecommender):
         def score(self, user_idx, history_items, **kwargs):
@@ -75,3 +82,6 @@ def cornac(data):
     sets = method.train_set, method.test_set
     run = partial(method.eval, model, *sets, True, theirs, mode="next")
     return run, lambda r: dict(zip(SPECS, r.metric_avg_results.values(), strict=True))
+
+
+cornac_with_ties = partial(cornac, noise=0)

@@ -37,8 +37,8 @@ class Queries:
         and excluded items are coded by it.
     candidates, excluded : a query's candidates, and those that are taken out again.
     targets : what a query should rank first.
-    is_cold : the queries that have test rows, but are known to have no history.
-    is_included : those that have test rows and are not dropped as cold.
+    is_cold : the queries that are to be tested, but are known to have no history.
+    is_included : those that are to be tested, and are not dropped as cold.
     is_scored : those that need a ranking, or else a prediction for their rows.
     n_seen_targets : how many targets each has in its history, dropped or kept.
     census : what is known of each query's candidates without any score.
@@ -99,10 +99,10 @@ def prepare(
         check_spelling(test.users, history.users, "the training rows")
         check_spelling(test.items, history.items, "the training rows")
     check_spelling(test.items, candidates.items, "the candidates")
-    is_cold = _find_cold(test, history, steps)
-    is_included = test.query_sizes > 0
+    is_included = test.query_sizes > 0 if steps is None else steps.is_picked
+    is_cold = is_included & _lacks_history(test, history, steps)
     if protocol.cold_users == "drop":
-        is_included &= ~is_cold
+        is_included = is_included & ~is_cold
 
     needs_ranking = candidates.kind != "none"
     items = _add_test_items(candidates.items, test.items)
@@ -190,7 +190,7 @@ def no_history_error(needy: Parameter | str) -> ValueError:
     )
 
 
-def _find_cold(
+def _lacks_history(
     test: Interactions, history: Interactions | None, steps: Steps | None
 ) -> Bools:
     if steps is not None:
@@ -198,10 +198,10 @@ def _find_cold(
     elif history is not None:
         of_users = history.users.look_up(history.seen.sizes, test.users.ids)
         n_seen = of_users[test.query_keys.users.codes]
-    else:
+    else:  # so nothing is known of it
         return np.zeros(test.query_keys.size, dtype=bool)
-    is_cold: Bools = (n_seen == 0) & (test.query_sizes > 0)
-    return is_cold
+    is_empty: Bools = n_seen == 0
+    return is_empty
 
 
 def _add_test_items(candidates: Vocabulary, tested: Vocabulary) -> Vocabulary:

@@ -36,6 +36,7 @@ class Steps:
     known : those that a model learns from, as in `Revealed`.
     sequences : those that a sequence model gets.
     is_as_trained : whether the history is just the user's training rows.
+    is_picked : whether it is to be scored, if it has a target.
     lacks_history : whether it was only revealed, for want of history.
     lacks_y : whether the training rows have a `y` and the test rows have none.
     """
@@ -45,6 +46,7 @@ class Steps:
     known: Histories
     sequences: Sequences
     is_as_trained: Bools
+    is_picked: Bools
     lacks_history: Bools
     lacks_y: bool
 
@@ -56,6 +58,7 @@ class Steps:
             self.known.take(steps),
             self.sequences[steps],
             self.is_as_trained[steps],
+            self.is_picked[steps],
             self.lacks_history[steps],
             self.lacks_y,
         )
@@ -80,7 +83,7 @@ def make_steps(
     columns: Table,
     catalog: Vocabulary,
 ) -> tuple[Interactions, Steps]:
-    """Make a query of each step. Return the rows of the picked ones, and all steps.
+    """Return the test rows with a query for each step, and the steps.
 
     `columns` has the times and the sessions of the training rows.
     """
@@ -116,10 +119,11 @@ def make_steps(
         known=known,
         sequences=sequences,
         is_as_trained=follows_training & (rule.session_col is None),
+        is_picked=is_picked,
         lacks_history=lacks_history,
         lacks_y=revealed.lacks_y,
     )
-    return test.take(np.flatnonzero(is_picked[test.query_codes])), steps
+    return test, steps
 
 
 def _order_training_rows(

@@ -53,7 +53,7 @@ class _ByLevel(NamedTuple):
     def place(self, rows: Ints, levels: Ints) -> tuple[Ints, Ints]:
         """Count the items of each row that are above its level, and those at it."""
         keys = (rows << 32) | levels
-        first, last = np.searchsorted(self.keys, [keys, keys + 1])
+        first, last = np.searchsorted(self.keys, np.column_stack([keys, keys + 1])).T
         return self.bounds[rows + 1] - last, last - first
 
 

@@ -158,6 +158,17 @@ class FunctionScores(Scores):
 
     def dense(self, rows: Ints) -> Any:
         """Call the function."""
+        scores = self._ask(rows)
+        return (
+            scores if self.thread_safe else namespace(scores).asarray(scores, copy=True)
+        )
+
+    def _masked(self, block: Block) -> Any:
+        if block.excluded.size or not starts_run(block.rows).all():
+            return super()._masked(block)
+        return mask_excluded(self._ask(block.rows), block)  # no copy
+
+    def _ask(self, rows: Ints) -> Any:
         scores = as_array(self.function(rows))
         if self.thread_safe:
             return scores
@@ -167,8 +178,7 @@ class FunctionScores(Scores):
                 f"{len(rows)} users and {self.n_items} items; it must return one row "
                 "per user or sequence, and one column per item."
             )
-        check_matrix(scores, "The model's output")
-        return namespace(scores).asarray(scores, copy=True)
+        return check_matrix(scores, "The model's output")
 
 
 class PairScores(Scores):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.metrics import median_absolute_error
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
@@ -24,6 +25,7 @@ from sklearn_receval import (
     evaluate_lists,
     evaluate_scores,
     holdout_split,
+    make_rating_scorer,
     make_scorers,
     metrics,
 )
@@ -388,3 +390,9 @@ def test_parts_that_were_measured_differently_are_not_joined():
         Evaluation.concat([first, other(model, threshold=1)])
     with pytest.raises(ValueError, match="describe the training rows"):
         Evaluation.concat([first, other(Popular().fit(TRAIN[9:]), threshold=5)])
+
+
+def test_scikit_learns_errors_of_a_ranker_are_refused_too():
+    scorer = make_rating_scorer(median_absolute_error, greater_is_better=False)
+    with pytest.raises(ValueError, match="only order the items"):
+        scorer(Popular().fit(TRAIN), TEST, Y[TEST.index])
