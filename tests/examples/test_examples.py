@@ -99,3 +99,12 @@ def test_impression_log(run):
     )
     assert boosted > by_item > chance
     assert chance == pytest.approx(0.5, abs=0.03)
+
+
+def test_next_movie(run, ratings):
+    pytest.importorskip("torch")
+    output = run("next_movie", ratings)
+    kept, last = map(int, re.search(r"Kept epoch (\d+) of (\d+)", output).groups())
+    assert last == kept + 3
+    # A leak would give nearly 1.
+    assert numbers(output, "popular")[0] < numbers(output, "gru")[0] < 0.4
