@@ -7,6 +7,7 @@ from sklearn_receval._data.features import Features
 from sklearn_receval._data.frames import related
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.list_columns import is_dataframe
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.cautions import warn_about
 from sklearn_receval._evaluation.checks import check_queries
@@ -27,6 +28,7 @@ def evaluate_lists(
     y_test: Any = None,
     *,
     metrics: Any,
+    users: Any = None,
     train: Any = None,
     sample_weight: Any = None,
     **protocol: Unpack[ListKeywords],
@@ -37,17 +39,24 @@ def evaluate_lists(
 
     Parameters
     ----------
-    recommendations : dict or table
-        Each user's items, best first; or a table with user and item columns and
-        ``rank``, or else ``score``. Equal values tie, and gaps close. An array has the
-        four columns that `recommend` gives. A table that has the query column gives
-        each query its own list; other lists serve all of a user's queries.
+    recommendations : dict, table or array
+        Each user's items, best first: a dict, a table with a user column and a column
+        of lists or, with `users`, a users x k array or tensor. Negative numbers at the
+        end of a list are padding, except in a dict of Python lists, or if the test or
+        training rows have negative item ids.
+
+        Or a table with user and item columns and ``rank``, or else ``score``. Equal
+        values tie, and gaps close. Without `users`, an array has the four columns that
+        `recommend` gives. A table that has the query column gives each query its own
+        list; other lists serve all of a user's queries.
     X_test : table
         One row per interaction: pandas, polars, pyarrow or a 2-D array.
     y_test : array-like of shape (n_rows,), default=None
         Ratings or strengths; None for implicit feedback.
     metrics : str or list of str
         Specs such as ``"ndcg@10"``; not ``roc_auc`` or row metrics.
+    users : array-like of shape (n_users,), default=None
+        The user of each row of a users x k array.
     train : table, default=None
         The training interactions. Seen items leave the lists, and the rest move up.
     sample_weight : array-like of shape (n_rows,), default=None
@@ -66,6 +75,13 @@ def evaluate_lists(
     >>> lists = {"u1": ["a", "b"], "u2": ["c", "a"]}
     >>> evaluate_lists(lists, [("u1", "b"), ("u2", "b")], metrics="recall@2").scores
     {'recall@2': 0.5}
+
+    The indices from a top-k search, padded with -1:
+
+    >>> import numpy as np
+    >>> top = np.array([[7, 3], [5, -1]])
+    >>> evaluate_lists(top, [(1, 3), (2, 5)], users=[1, 2], metrics="mrr").scores
+    {'mrr': 0.75}
     """
     specs, options = parse_specs(metrics), Protocol.read(protocol)
     options.refuse(("candidates", "given"), "ready lists")
@@ -73,10 +89,14 @@ def evaluate_lists(
         Table(X_test, name="X_test", **options.columns).check_not_empty().check_keys()
     )
     y, weights = table.read_y(y_test), table.read_weights(sample_weight)
-    listed = None
-    if not isinstance(recommendations, Mapping):
-        listed = related(table, recommendations, "recommendations")
-    query_col = find_query_col(table, None if listed is None else recommendations)
+    is_frame = is_dataframe(recommendations)
+    if users is not None and (is_frame or isinstance(recommendations, Mapping)):
+        raise ValueError(
+            f"users= is for a users x k array, but recommendations is a "
+            f"{type(recommendations).__name__}, which names its own users. Leave "
+            "users= out, or pass the items as an array."
+        )
+    query_col = find_query_col(table, recommendations if is_frame else None)
     training = None
     if train is not None:
         trained = related(table, train, "train").check_not_empty()
@@ -86,7 +106,7 @@ def evaluate_lists(
         table, y, weights, query_col=query_col, with_times=with_times
     )
 
-    lists = read_lists(recommendations if listed is None else listed, test, training)
+    lists = read_lists(recommendations, users, test, training)
     items = Vocabulary(lists.items.ids, "item")
     candidates = Candidates(
         "lists", items, None if training is None else training.items

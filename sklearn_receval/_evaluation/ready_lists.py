@@ -1,15 +1,23 @@
 """Lists that were made elsewhere, read as scores."""
 
-from collections.abc import Mapping, Set, Sized
-from itertools import chain
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_receval._data.columns import read_numbers, to_numpy
-from sklearn_receval._data.frames import has_named_index
+from sklearn_receval._data.columns import has_value, read_numbers, to_numpy
+from sklearn_receval._data.frames import related
 from sklearn_receval._data.ids import Coded, Vocabulary, code_ids
 from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.list_columns import (
+    FlatLists,
+    find_list_column,
+    flatten_column,
+    flatten_lists,
+    is_array_type,
+    is_dataframe,
+    record_fields,
+)
 from sklearn_receval._data.queries import (
     QueryKeys,
     QueryRows,
@@ -25,7 +33,7 @@ from sklearn_receval._ranking.listed import ListedScores
 from sklearn_receval._utils.devices import to_host
 from sklearn_receval._utils.errors import Parameter, ParameterError
 from sklearn_receval._utils.groups import ranges
-from sklearn_receval._utils.typing import Array
+from sklearn_receval._utils.typing import Array, Ints
 
 
 class ReadyLists(NamedTuple):
@@ -42,19 +50,26 @@ class ReadyLists(NamedTuple):
         return ListedScores.of_values(rows, self.values)
 
 
+def parse_lists(lists: Any, users: Array | None, like: Table) -> ReadyLists:
+    """Read lists in any form, none of which may have an item twice.
+
+    `users` names the rows of a users x k array; dicts and dataframes ignore it. A table
+    of lists may share the column names of `like`, which needs no rows. If `like` has a
+    negative item id, negative numbers are items and not padding.
+    """
+    return _parse(lists, users, [like], None)
+
+
 def read_lists(
-    lists: Mapping[Any, Any] | Table, test: Interactions, training: Interactions | None
+    lists: Any, users: Any, test: Interactions, training: Interactions | None
 ) -> ReadyLists:
-    """Read a dict or a table of lists, whose ids must fit the test rows."""
-    read = (
-        _read_table(lists, test) if isinstance(lists, Table) else _read_mapping(lists)
-    )
-    _check_distinct(read)
+    """Read lists in any form, whose ids must fit the test rows."""
+    logs = [test] if training is None else [test, training]
+    read = _parse(lists, users, [log.table for log in logs], test.query_col)
     if read.users is not None:
         check_spelling(test.users, Vocabulary(read.users.ids, "user"), "the lists")
     listed = read.items.ids
     check_spelling(test.items, Vocabulary(listed, "item"), "the lists")
-    logs = [test] if training is None else [test, training]
     if len(listed) and all((log.items.find(listed) < 0).all() for log in logs):
         raise ValueError(
             f"No listed item, such as {listed.item(0)!r}, is in the test"
@@ -64,57 +79,160 @@ def read_lists(
     return read
 
 
-def _read_mapping(lists: Mapping[Any, Any]) -> ReadyLists:
-    for kind in set(map(type, lists.values())):
-        if issubclass(kind, str | bytes | Set | Mapping) or not issubclass(kind, Sized):
-            raise TypeError(
-                f"Each user's recommendations must be a list of items, best first, got "
-                f"a {kind.__name__}. For scores, pass a table with a score column."
-            )
-    if any(map(has_named_index, lists.values())):
+def _check_one_array(lists: Any) -> None:
+    """Raise for a pair of arrays, such as the whole result of a top-k search."""
+    if isinstance(lists, list | tuple) and lists and getattr(lists[0], "ndim", 0) > 1:
         raise TypeError(
-            "A user's recommendations are a Series with a named index, so its items "
-            "could be the values or the index. Pass series.tolist() or series.index."
+            f"recommendations must be one array, got a {type(lists).__name__} of "
+            f"{len(lists)}. Of the (values, indices) that faiss and torch.topk return, "
+            "pass the indices, with users=. Concatenate batches first."
         )
-    sizes = np.fromiter(map(len, lists.values()), dtype=np.intp, count=len(lists))
-    filled = list(filter(len, lists.values()))
-    if all(
-        hasattr(kind, "__dlpack__") for kind in set(map(type, filled)) - {np.ndarray}
-    ):
-        filled = list(map(to_host, filled))
-    if (
-        set(map(type, filled)) == {np.ndarray}
-        and len({a.dtype.kind for a in filled}) == 1
-    ):
-        listed = np.concatenate(filled)
+
+
+def _parse(lists: Any, users: Any, logs: Sequence[Table], query_col: Any) -> ReadyLists:
+    _check_one_array(lists)
+    if isinstance(lists, Mapping):
+        read = _read_mapping(lists, logs)
+    elif users is not None and not is_dataframe(lists):
+        read = _drop_padding(_read_array(lists, users), logs)
     else:
-        listed = np.fromiter(
-            chain.from_iterable(filled), dtype=object, count=sizes.sum()
+        table = related(logs[0], lists, "recommendations")
+        if (name := find_list_column(table)) is None:
+            read = _read_rows(table, query_col, logs[0])
+        else:
+            read = _drop_padding(
+                _read_list_column(table, name, query_col, logs[0]), logs
+            )
+    _check_distinct(read)
+    return read
+
+
+def _read_mapping(lists: Mapping[Any, Any], logs: Sequence[Table]) -> ReadyLists:
+    flat = flatten_lists(lists.values())
+    users = code_ids(list(lists), "The keys of recommendations")
+    read = _in_order(users, None, flat, "The lists of recommendations")
+    has_arrays = any(map(is_array_type, set(map(type, lists.values()))))
+    return _drop_padding(read, logs) if has_arrays else read
+
+
+def _read_array(lists: Any, users: Any) -> ReadyLists:
+    """Read a users x k array, or any other sequence of one list per user."""
+    rows: Any = lists if isinstance(lists, list | tuple) else to_host(lists)
+    if isinstance(rows, np.ndarray) and rows.ndim == 2:
+        flat = FlatLists(rows.ravel(), np.full(len(rows), rows.shape[1]))
+    elif isinstance(rows, np.ndarray) and (rows.ndim != 1 or rows.dtype != object):
+        raise ValueError(
+            f"With users=, recommendations must be a users x k array, got shape "
+            f"{rows.shape}. Give it one row of items per user."
         )
-    codes, ids = code_ids(list(lists), "The keys of recommendations")
-    items = code_ids(listed, "The lists of recommendations")
-    return ReadyLists(
-        Coded(np.repeat(codes, sizes), ids), None, items, -ranges(0, sizes)
-    )
+    else:
+        flat = flatten_lists(rows)
+    if (first := to_numpy(flat.values[:3])).dtype.kind == "f":
+        raise ValueError(
+            f"recommendations holds floats such as {first}, but needs item ids. Pass "
+            "the indices of the top k, as integers; for scores, use evaluate_scores."
+        )
+    coded = code_ids(users, "users")
+    if len(coded.codes) != len(rows):
+        raise ValueError(
+            f"users has {len(coded.codes)} ids for the {len(rows)} rows of "
+            "recommendations; give one per row."
+        )
+    if (twice := coded.repeated_id()) is not None:
+        raise ValueError(
+            f"users has {twice!r} more than once. Keep one row per user or, for a list "
+            "per request, pass a table with a query column."
+        )
+    return _in_order(coded, None, flat, "recommendations")
 
 
-def _read_table(table: Table, test: Interactions) -> ReadyLists:
-    query_ids = (
-        None if table.is_array else read_query_ids(table, test.query_col, test.table)
+def _read_list_column(
+    table: Table, name: Any, query_col: Any, like: Table
+) -> ReadyLists:
+    users, query_ids = _read_owners(table, query_col, like)
+    groups = _number_lists(users, query_ids)
+    if (is_repeated := np.bincount(groups)[groups] > 1).any():
+        raise ParameterError(
+            f"{table.describe(name)} has several lists for "
+            f"{_owner(users, query_ids, is_repeated.argmax())}. Keep one or, if users "
+            "have a list for each request, name its column with ",
+            Parameter("query_col", ...),
+            ".",
+        )
+    flat = flatten_column(table.column(name))
+    if fields := record_fields(flat.values):
+        raise ValueError(
+            f"{table.describe(name)} holds lists of records with the fields {fields}. "
+            "Keep only the field with the item."
+        )
+    return _in_order(users, query_ids, flat, table.describe(name))
+
+
+def _in_order(
+    users: Coded | None, query_ids: Coded | None, flat: FlatLists, name: str
+) -> ReadyLists:
+    """Score items by their positions, given one user or query id per list."""
+    users, query_ids = (
+        owner and Coded(np.repeat(owner.codes, flat.sizes), owner.ids)
+        for owner in (users, query_ids)
     )
-    users = table.users if query_ids is None or table.find("user") is not None else None
-    if (
-        query_ids is None
-        and not table.is_array
-        and (name := table.find("query")) is not None
-    ):
-        _check_one_request_each(table, name)
-    ranks = [2] if table.is_array and len(table.names) == 4 else table.named("rank")
+    try:
+        items = code_ids(flat.values, name)
+    except ValueError:
+        if (is_present := has_value(flat.values)).all():
+            raise
+        raise ValueError(
+            f"The list of {_owner(users, query_ids, is_present.argmin())} has a "
+            "missing value. Leave it out; lists may differ in length."
+        ) from None
+    return ReadyLists(users, query_ids, items, -ranges(0, flat.sizes))
+
+
+def _drop_padding(lists: ReadyLists, logs: Sequence[Table]) -> ReadyLists:
+    """Drop the negative numbers that end lists, unless `logs` has negative item ids."""
+    codes, ids = lists.items
+    n_negative = _count_negative(ids)
+    if not n_negative or any(_count_negative(log.items.ids) for log in logs):
+        return lists
+    is_item = codes >= n_negative
+    starts_list = lists.values == 0
+    if (is_early := ~is_item[:-1] & is_item[1:] & ~starts_list[1:]).any():
+        row = is_early.argmax()
+        raise ValueError(
+            f"The list of {_owner(lists.users, lists.query_ids, row)} has "
+            f"{ids.item(codes[row])} before item {ids.item(codes[row + 1])}, but "
+            "padding must come last. Move it to the end or, if it is an item id, pass "
+            "a dict of Python lists."
+        )
+    users, query_ids = (
+        owner and Coded(owner.codes[is_item], owner.ids)
+        for owner in (lists.users, lists.query_ids)
+    )
+    items = Coded(codes[is_item] - n_negative, ids[n_negative:])
+    return ReadyLists(users, query_ids, items, lists.values[is_item])
+
+
+def _count_negative(sorted_ids: Array) -> int:
+    if not len(sorted_ids) or isinstance(sorted_ids[0], str):
+        return 0
+    return int(np.searchsorted(sorted_ids, 0))
+
+
+def _read_rows(table: Table, query_col: Any, like: Table) -> ReadyLists:
+    """Read a table with one row per listed item."""
+    if table.is_array and len(table.names) != 4:
+        raise ValueError(
+            f"recommendations has {len(table.names)} columns, but an array needs "
+            "(user, item, rank, score). If it is a users x k array of items, give each "
+            "row's user with users=."
+        )
+    users, query_ids = _read_owners(table, query_col, like)
+    ranks = [2] if table.is_array else table.named("rank")
     names = ranks or table.named("score")
     if len(names) != 1:
         raise ValueError(
             f"recommendations needs one rank or score column to order it, but has "
-            f"{table.names}. Add one; an array needs (user, item, rank, score)."
+            f"{table.names}. Add one, or give each user a row with a list of items."
         )
     column = table.column(names[0])
     values = to_numpy(column)
@@ -124,6 +242,35 @@ def _read_table(table: Table, test: Interactions) -> ReadyLists:
     values = read_numbers(column, table.describe(names[0]), finite=False)
     return ReadyLists(
         users, query_ids, table.items, reverse(values) if ranks else values
+    )
+
+
+def _read_owners(
+    table: Table, query_col: Any, like: Table
+) -> tuple[Coded | None, Coded | None]:
+    """Code the columns that tell whose list a row is: user, query id or both."""
+    if table.is_array:
+        return table.users, None
+    if (query_ids := read_query_ids(table, query_col, like)) is not None:
+        return None if table.find("user") is None else table.users, query_ids
+    users = table.users
+    if (name := table.find("query")) is not None:
+        _check_one_request_each(table, name)
+    return users, None
+
+
+def _number_lists(users: Coded | None, query_ids: Coded | None) -> Ints:
+    """Give the rows of one user and query id the same number."""
+    first, *second = (coded for coded in (users, query_ids) if coded is not None)
+    return code_queries(first, *second)[0] if second else first.codes
+
+
+def _owner(users: Coded | None, query_ids: Coded | None, row: Any) -> str:
+    """Name the user and query of a row, for an error message."""
+    return " and ".join(
+        f"{role} {coded.ids.item(coded.codes[row])!r}"
+        for role, coded in (("user", users), ("query", query_ids))
+        if coded is not None
     )
 
 
@@ -137,10 +284,7 @@ def _check_one_request_each(table: Table, name: Any) -> None:
 
 
 def _check_distinct(lists: ReadyLists) -> None:
-    owners = {"user": lists.users, "query": lists.query_ids}
-    columns = {role: coded for role, coded in owners.items() if coded is not None}
-    first, *second = columns.values()
-    groups = code_queries(first, *second)[0] if second else first.codes
+    groups = _number_lists(lists.users, lists.query_ids)
     n_items = len(lists.items.ids)
     is_small = (int(groups.max(initial=0)) + 1) * n_items < 2**32
     keys: Array = groups.astype(np.uint32 if is_small else np.int64)
@@ -149,10 +293,7 @@ def _check_distinct(lists: ReadyLists) -> None:
     keys.sort()
     if (is_repeated := keys[1:] == keys[:-1]).any():
         group, item = divmod(int(keys[is_repeated.argmax()]), n_items)
-        row = (groups == group).argmax()
-        owner = " and ".join(
-            f"{role} {ids.item(codes[row])!r}" for role, (codes, ids) in columns.items()
-        )
+        owner = _owner(lists.users, lists.query_ids, (groups == group).argmax())
         raise ParameterError(
             f"The list of {owner} has item {lists.items.ids.item(item)!r} twice. Keep "
             "each item once or, if users have a list for each request, name its column "
