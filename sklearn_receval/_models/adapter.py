@@ -53,14 +53,16 @@ class RecommenderAdapter(Recommender):
     n_negatives : int, default=0
         For a table model, how many unseen training items to add per row, with `y` 0.
     context : list of str or int, default=None
-        Other columns of `X` that a table model sees.
+        Other columns of `X` that a table model sees. A ranker of LightGBM, XGBoost or
+        CatBoost sees an id only if it is named here.
     user_features, item_features : table, default=None
         An id column and features, for a table model or LightFM.
     session_col : str or int, default=None
         For a sequence model, train on a sequence per session instead of per user.
     validation : splitter, default=None
-        For a sequence model, hold out the last fold. Its `fit` then also gets
-        ``validate``, a function from the model to its nDCG@10 on those next items.
+        Hold out the last fold, for early stopping. It is the evaluation set of
+        LightGBM, XGBoost and CatBoost. A sequence model's `fit` gets ``validate``, a
+        function from the model to its nDCG@10 on those next items.
     fallback : "popular", Recommender or None, default="popular"
         What ranks for a user without a history that the model can use: popularity, or
         a recommender that is fitted alongside and predicts their rows too. With None,
@@ -69,7 +71,7 @@ class RecommenderAdapter(Recommender):
         The seed of the negatives.
     user_col, item_col, time_col, query_col : str or int, default=None
         Names or positions of the columns, as in `Recommender`. With `time_col` set, a
-        table model gets its rows in time order.
+        table model gets its rows in time order. A ranker gets one group per query.
     catalog : array-like or table, default=None
         All items that can be ranked; by default the training items.
     repeats : {"sum", "mean", "max", "last"}, default=None

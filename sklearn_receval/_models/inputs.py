@@ -26,7 +26,10 @@ class Sides(NamedTuple):
 
 
 class ModelInputs:
-    """Builds tables of the ids, then the context columns, then the joined features."""
+    """Builds tables of the ids, then the context columns, then the joined features.
+
+    Without `with_ids`, a table has only the ids that `context` names.
+    """
 
     def __init__(
         self,
@@ -34,9 +37,14 @@ class ModelInputs:
         context: Sequence[Any] = (),
         user_features: Any = None,
         item_features: Any = None,
+        *,
+        with_ids: bool = True,
     ) -> None:
         self.layout = Layout(table)
-        self.context = [table.resolve(key, "context") for key in context]
+        ids = list(self.layout.names.values())
+        named = [table.resolve(key, "context") for key in context]
+        # An id is never context: it is that of the pair to be scored.
+        self.context = [name for name in named if name not in ids]
         self.time = table.find("time") if self.context else None
         given: dict[Role, Any] = {"user": user_features, "item": item_features}
         self.features = {
@@ -47,8 +55,14 @@ class ModelInputs:
             role: {n: self.layout.adopt(c) for n, c in features.padded().items()}
             for role, features in self.features.items()
         }
-        self.names = [*self.layout.names.values(), *self.context]
+        self.names = [*ids, *named] if with_ids else named
         self.names += [name for columns in self.joined.values() for name in columns]
+        if not self.names:
+            raise ValueError(
+                "A ranker sees only context and the joined features, and there are "
+                f"none. Name columns of {table.names} in context, or pass "
+                "user_features or item_features."
+            )
         [(name, count)] = Counter(self.names).most_common(1)
         if count > 1:
             raise ValueError(
@@ -117,15 +131,15 @@ class ModelInputs:
 
     def of_table(self, table: Table) -> Any:
         """Return the model's view of `table`, which must have the context."""
-        return self.of_rows(table, np.arange(len(table)), table.items.codes)
+        return self.of_rows(table, np.arange(len(table)), table.items)
 
-    def of_rows(self, table: Table, rows: Ints, items: Ints) -> Any:
-        """Return the model's view of some rows, with these item codes for their own."""
+    def of_rows(self, table: Table, rows: Ints, items: Coded) -> Any:
+        """Return the model's view of some rows, with these items for their own."""
         columns = {n: column_like(table, n) for n in self.context}
         return self.build(
-            self.sides(Context.of_users(table.users.ids).users, table.items.ids),
+            self.sides(Context.of_users(table.users.ids).users, items.ids),
             table.users.codes[rows],
-            items,
+            items.codes,
             {name: column[rows] for name, column in columns.items()},
         )
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._data.frames import Columns, column_like
+from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.labels import check_output_labels
 from sklearn_receval._data.queries import QueryRows
@@ -106,7 +107,8 @@ class TableModel(Model):
             raise cannot_fold_in()
         log = Interactions.read(revealed.rows.table, revealed.rows.y, with_times=True)
         rows = self.inputs.in_order(log, np.arange(len(log)))
-        X = self.inputs.of_rows(log.table, rows, log.item_codes[rows])
+        items = Coded(log.item_codes[rows], log.items.ids)
+        X = self.inputs.of_rows(log.table, rows, items)
         y = None if log.y is None else log.y[rows]
         # A copy, as a model that folds in in place would carry test rows onwards.
         folded = copy.deepcopy(self.estimator).fold_in(X, y)

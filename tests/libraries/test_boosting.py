@@ -77,9 +77,10 @@ def test_a_joined_code_can_be_a_cat_feature(dtype):
 
 
 def test_a_rankers_scores_are_no_ratings():
-    model = RecommenderAdapter(XGBRanker(n_estimators=2), fit_params={"qid": X.item})
+    model = RecommenderAdapter(XGBRanker(n_estimators=2), context="item")
+    graded = X.item % 2
     with pytest.raises(ValueError, match="only order the items"):
-        evaluate(model.fit(X, y), X.assign(user=X.user + 8), y, metrics="rmse")
+        evaluate(model.fit(X, graded), X.assign(user=X.user + 8), y, metrics="rmse")
 
 
 def test_catboost_is_known_for_a_classifier():

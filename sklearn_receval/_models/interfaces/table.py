@@ -7,68 +7,132 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, get_tags
 
 from sklearn_receval._data.hashing import scramble
+from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.negatives import draw_negatives
+from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Model
+from sklearn_receval._models.boosters import Rows, fit_booster, is_booster, is_ranker
 from sklearn_receval._models.inputs import ModelInputs
 from sklearn_receval._models.interfaces import Options
 from sklearn_receval._models.table_model import TableModel
 from sklearn_receval._models.training import TrainingData
+from sklearn_receval._protocol.leaks import check_whole_queries, find_queries
 from sklearn_receval._utils.estimators import fit_weighted, walk
-from sklearn_receval._utils.typing import Ints
+from sklearn_receval._utils.groups import stable_order, starts_run
+from sklearn_receval._utils.typing import Array, Ints
 
-OPTIONS = ("n_negatives", "context", "user_features", "item_features")
-#: They look like regressors, but their scores only order the rows of a group.
-_RANKERS = ("CatBoostRanker", "LGBMRanker", "XGBRanker")
+OPTIONS = ("n_negatives", "context", "user_features", "item_features", "validation")
 
 
 def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     """Fit on the ids, context and features of the rows, and of their negatives."""
-    inputs = ModelInputs(
-        data.table, options.context, options.user_features, options.item_features
-    )
-    log, y = data.log, data.y
-    rows = inputs.in_order(log, np.arange(len(log)))
-    items = log.item_codes[rows]
-    if y is not None:
-        y = y[rows]
-    if options.n_negatives:
-        sources, unseen = _negatives(log, rows, options)
-        y = np.ones(len(log), dtype=np.int64) if y is None else y
-        y = np.append(y, np.zeros(len(sources), y.dtype))
-        rows, items = np.append(rows, sources), np.append(items, unseen)
-        order = inputs.in_order(log, rows)
-        rows, items, y = rows[order], items[order], y[order]
-    elif y is None and _needs_y(estimator):
+    ranks = is_ranker(estimator)
+    if data.y is None and not options.n_negatives and (ranks or _needs_y(estimator)):
         raise ValueError(
             f"{type(estimator).__name__} needs y, and there is none. Pass y, or set "
             "n_negatives to train on the rows (1) against sampled unseen items (0)."
         )
-    # A keyword with a value per row, such as a ranker's qid, follows its rows.
-    fit_params = {
-        name: np.asarray(value)[rows] if _is_per_row(value, len(log)) else value
+    features = options.user_features, options.item_features
+    inputs = ModelInputs(data.table, options.context, *features, with_ids=not ranks)
+    per_row = {
+        name: np.asarray(value)
         for name, value in options.fit_params.items()
+        if getattr(value, "shape", None) == (len(data.log),)
     }
-    weights = None if log.weights is None else log.weights[rows]
-    X = inputs.of_rows(data.table, rows, items)
-    fit_weighted(estimator, X, y, weights, **fit_params)
+    trained, evaluation_set = data, None
+    if options.validation is not None:
+        _check_validation(estimator, per_row)
+        trained, held_out = data.split(options.validation)
+        if ranks:
+            check_whole_queries(find_queries(trained.table), _by_query(held_out.table))
+        evaluation_set, _ = _make_rows(held_out, data.log, inputs, options, ranks)
+    # Training negatives that avoided the held-out items would give those away.
+    train, sources = _make_rows(trained, trained.log, inputs, options, ranks)
+    fit_params = options.fit_params | {n: v[sources] for n, v in per_row.items()}
+    if ranks or evaluation_set is not None:
+        fit_booster(estimator, train, evaluation_set, fit_params)
+    else:
+        fit_weighted(estimator, train.X, train.y, train.weights, **fit_params)
     model = TableModel(estimator, inputs)
-    if any(type(part).__name__ in _RANKERS for part in walk(estimator)):
+    if any(map(is_ranker, walk(estimator))):
         model.predicts_ratings = False
     return model
 
 
-def _is_per_row(value: Any, n_rows: int) -> bool:
-    return getattr(value, "shape", None) == (n_rows,)
+def _check_validation(estimator: Any, per_row: dict[str, Array]) -> None:
+    if not is_booster(estimator):
+        raise ValueError(
+            f"validation can't apply to {type(estimator).__name__}: of the table "
+            "models, only those of LightGBM, XGBoost and CatBoost take an evaluation "
+            "set, alone or as a pipeline's last step. Leave it out."
+        )
+    if per_row:
+        raise ValueError(
+            f"fit_params has a value per row for {min(per_row)!r}, which the "
+            "evaluation set would lack. Leave out either that or validation."
+        )
 
 
-def _negatives(log: Interactions, rows: Ints, options: Options) -> tuple[Ints, Ints]:
+def _make_rows(
+    data: TrainingData,
+    known: Interactions,
+    inputs: ModelInputs,
+    options: Options,
+    ranks: bool,
+) -> tuple[Rows, Ints]:
+    """Return the rows and their negatives, and the row of `data` that each is from.
+
+    The negatives are items of `known` that the user has no row for there.
+    """
+    log = data.log
+    rows = inputs.in_order(log, np.arange(len(log)))
+    items = known.items.find(log.items.ids)[log.item_codes[rows]]
+    y = np.ones(len(log), dtype=np.int64) if data.y is None else data.y[rows]
+    order: Ints = np.arange(len(log))
+    groups = None
+    if options.n_negatives:
+        rng = check_random_state(options.random_state)
+        sources, unseen = _negatives(log, rows, known, options.n_negatives, rng)
+        rows, items = np.append(rows, sources), np.append(items, unseen)
+        y = np.append(y, np.zeros(len(sources), y.dtype))
+        # Rankers break ties by position, so the real rows must not come first.
+        order = rng.permutation(len(rows)) if ranks else inputs.in_order(log, rows)
+    if ranks:
+        queries = _by_query(data.table).query_codes[rows]
+        order = order[stable_order(queries[order])]
+        groups = queries[order]
+        _check_pairs(y[order], groups, "training" if known is log else "validation")
+    rows = rows[order]
+    X = inputs.of_rows(data.table, rows, Coded(items[order], known.items.ids))
+    has_y = data.y is not None or options.n_negatives
+    weights = None if log.weights is None else log.weights[rows]
+    return Rows(X, y[order] if has_y else None, weights, groups), rows
+
+
+def _by_query(table: Table) -> Interactions:
+    return Interactions.read(table, query_col=table.find("query"))
+
+
+def _check_pairs(y: Array, groups: Ints, side: str) -> None:
+    """Raise if every order of each group's rows is as good as any other."""
+    if not (starts_run(y) & ~starts_run(groups)).any():
+        raise ValueError(
+            f"No query of the {side} rows has two different values of y, so a ranker "
+            "has nothing to order. Set n_negatives, or give it queries of more rows."
+        )
+
+
+def _negatives(
+    log: Interactions, rows: Ints, known: Interactions, n: int, rng: Any
+) -> tuple[Ints, Ints]:
     """Return, for each negative, the row that it is drawn for and its item."""
+    # Held-out rows get the seeds that follow those of the training rows.
+    numbers = np.arange(len(known) - len(log), len(known), dtype=np.uint64)
+    seeds = scramble(np.array([rng.randint(2**31)])) + numbers
+    users = known.users.find(log.users.ids)[log.user_codes[rows]]
     # From the training items: a model must not learn that new ones are unwanted.
-    seed = check_random_state(options.random_state).randint(2**31)
-    seeds = scramble(np.array([seed])) + np.arange(len(log), dtype=np.uint64)
-    users = log.user_codes[rows]
-    sources, items = draw_negatives(log.seen, users, options.n_negatives, seeds)
+    sources, items = draw_negatives(known.seen, users, n, seeds)
     return rows[sources], items
 
 
