@@ -10,6 +10,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OPTIONAL = {"cornac", "implicit", "lightfm", "lightgbm", "surprise", "torch"}
+OPTIONAL |= {"optuna", "optuna_integration", "skorch"}
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -17,6 +19,8 @@ def snippets(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
+@pytest.mark.filterwarnings("ignore:OptunaSearchCV is experimental")
+@pytest.mark.filterwarnings("ignore:`optuna.terminator` module:FutureWarning")
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if snippets(p, "py(?:thon|con)")], ids=lambda p: p.name
 )
@@ -38,7 +42,7 @@ def test_python_snippets(page, tmp_path, monkeypatch):
             test.globs = vars(script)
             assert not runner.run(test, clear_globs=False).failed
     except ModuleNotFoundError as error:
-        if error.name not in ("torch", "implicit", "lightfm", "surprise", "cornac"):
+        if error.name not in OPTIONAL:
             raise
         pytest.skip(f"{error.name} is not installed")
     finally:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import skorch
+import torch
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -92,3 +93,23 @@ def test_a_trained_module_is_refused():
     for use in (clone, lambda model: model.fit(X, y)):
         with pytest.raises(ValueError, match="already fitted"):
             use(model)
+
+
+@pytest.mark.parametrize("n_negatives", [0, 2])
+def test_a_net_predicts_as_when_fitted_by_hand(n_negatives):
+    rows = np.random.default_rng(0).permutation(len(X))[:20]
+    table, labels = X[rows], y[rows]
+    model = RecommenderAdapter(regressor(), n_negatives=n_negatives)
+    if n_negatives:  # any table model gets the same negatives
+        keeper = RecommenderAdapter(KeepsRows(), n_negatives=n_negatives)
+        table, labels = keeper.fit(table, labels).estimator_.rows
+        assert (labels == 0).any()
+    torch.manual_seed(0)
+    own = regressor().fit(table, labels)
+    torch.manual_seed(0)
+    assert_allclose(model.fit(X[rows], y[rows]).predict(X), own.predict(X), atol=1e-6)
+
+
+class KeepsRows:
+    def fit(self, X, y):
+        self.rows = X, y
