@@ -25,6 +25,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks --json .benchmark_cache/results.json
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.steps
+	$(BIN)/python -m benchmarks.stock
 	$(BIN)/python -m benchmarks.conventions
 	$(BIN)/python benchmarks/libraries.py
 

@@ -1,4 +1,4 @@
-"""Rerank retrieved candidates with gradient boosting, and score both stages as one.
+"""Rerank retrieved groceries with LightGBM, and compare it with buy-it-again.
 
 Run it with ``python examples/two_stage_ranker.py transactions.parquet``.
 The data is The Complete Journey, by 84.51.
@@ -7,49 +7,60 @@ The data is The Complete Journey, by 84.51.
 import sys
 
 import pandas as pd
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.pipeline import make_pipeline
+from lightgbm import LGBMRanker
 
-from sklearn_receval import TemporalSplit, baselines, compare, evaluate_lists
+from sklearn_receval import TemporalSplit, TwoStage, baselines, cross_compare
 
-PAIR = ["household_id", "product_id"]
+USER, ITEM, TIME = "household_id", "product_id", "transaction_timestamp"
 
 
-def retrieve(past, households):
-    """Return 100 candidates per household, with features from the past alone."""
-    model = baselines.PersonalPopular().fit(past)
-    candidates = model.recommend(households, k=100, exclude_seen=False)
-    time = past["transaction_timestamp"]
-    past = past.assign(age=(time.max() - time).dt.days)
-    habit = past.groupby(PAIR)["age"].agg(bought="size", latest="min", earliest="max")
-    trend = past[past["age"] < 7].groupby("product_id").size().rename("sold_last_week")
-    return candidates.join(habit, on=PAIR).join(trend, on="product_id")
+def features(history, pairs):
+    """Describe each pair by the household's habit, and by what sells lately."""
+    history["days"] = (pairs[TIME].iloc[0] - history[TIME]) / pd.Timedelta("1D")
+    history["is_recent"] = history["days"] < 56
+    habit = (
+        history[history[USER].isin(pairs[USER])]
+        .groupby([USER, ITEM])
+        .agg(
+            n_bought=("days", "size"),
+            n_bought_lately=("is_recent", "sum"),
+            days_since_last=("days", "min"),
+            days_since_first=("days", "max"),
+        )
+    )
+    span = habit["days_since_first"] - habit["days_since_last"]
+    habit["usual_gap"] = span / (habit["n_bought"] - 1)
+    habit["gaps_since_last"] = habit["days_since_last"] / (habit["usual_gap"] + 1)
+    sold = history[history["days"] < 7].groupby(ITEM).size().rename("sold_last_week")
+    return (
+        pairs.join(habit, on=[USER, ITEM])
+        .join(sold, on=ITEM)
+        .drop(columns=[USER, ITEM, TIME])
+    )
 
 
 def main(transactions_parquet):
-    purchases = pd.read_parquet(transactions_parquet)
-    # The ranker learns from the last week but one, and is tested on the last.
-    learning, testing = (
-        (purchases.iloc[past], purchases.iloc[week])
-        for past, week in TemporalSplit(n_splits=2, test_size="7D").split(purchases)
+    purchases = pd.read_parquet(transactions_parquet, columns=[USER, ITEM, TIME])
+    two_stage = TwoStage(
+        baselines.PersonalPopular(),
+        LGBMRanker(learning_rate=0.05, num_leaves=15, verbose=-1),
+        features=features,
+        cv=TemporalSplit(1, test_size="14D"),  # the ranker learns from these days
+        exclude_seen=False,
     )
-    ranker = make_pipeline(
-        make_column_transformer(("drop", PAIR), remainder="passthrough"),
-        HistGradientBoostingClassifier(random_state=0),
+    comparison = cross_compare(
+        {
+            "popular": baselines.Popular(),
+            "buy it again": baselines.PersonalPopular(),
+            "two stages": two_stage,
+        },
+        purchases,
+        cv=TemporalSplit(1, test_size="7D"),
+        # What retrieval misses stays a miss, which caps recall@100.
+        metrics=["ndcg@10", "recall@10", "recall@100"],
+        exclude_seen=False,
     )
-    past, week = learning
-    candidates = retrieve(past, week["household_id"])
-    bought = candidates.set_index(PAIR).index.isin(week.set_index(PAIR).index)
-    ranker.fit(candidates, bought)
-
-    past, week = testing
-    retrieved = retrieve(past, week["household_id"])
-    reranked = retrieved[PAIR].assign(score=ranker.predict_proba(retrieved)[:, 1])
-    # A purchase that retrieval missed counts against both, which caps recall@100.
-    metrics = ["ndcg@10", "recall@10", "recall@100"]
-    lists = {"retrieved": retrieved, "reranked": reranked}
-    print(compare({n: evaluate_lists(lists[n], week, metrics=metrics) for n in lists}))
+    print(comparison)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ from sklearn_receval._evaluation.estimators import evaluate
 from sklearn_receval._evaluation.lists import evaluate_lists
 from sklearn_receval._evaluation.matrices import evaluate_factors, evaluate_scores
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._models import Recommender, RecommenderAdapter
+from sklearn_receval._models import Recommender, RecommenderAdapter, TwoStage
+from sklearn_receval._protocol.availability import Available
 from sklearn_receval._protocol.options import NextItem, OnePlusRandom
 from sklearn_receval._scorers import (
     make_ranking_scorer,
@@ -29,6 +30,7 @@ from sklearn_receval._utils.errors import EvaluationWarning
 __version__ = "0.1.0"
 
 __all__ = [
+    "Available",
     "ColdItemSplit",
     "ColdUserSplit",
     "Comparison",
@@ -43,6 +45,7 @@ __all__ = [
     "RecommenderAdapter",
     "Sequences",
     "TemporalSplit",
+    "TwoStage",
     "baselines",
     "batched",
     "compare",

@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 OPTIONAL = {"cornac", "implicit", "lightfm", "lightgbm", "surprise", "torch"}
-OPTIONAL |= {"optuna", "optuna_integration", "skorch"}
+OPTIONAL |= {"faiss", "optuna", "optuna_integration", "skorch"}
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 

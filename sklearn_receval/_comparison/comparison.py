@@ -20,6 +20,7 @@ from sklearn_receval._data.frames import export_frame
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.segments import Segments
+from sklearn_receval._protocol.options import NextItem
 from sklearn_receval._utils.errors import EvaluationWarning
 from sklearn_receval._utils.statistics import Estimate, Ratios, t_interval
 
@@ -179,8 +180,11 @@ class Comparison:
         Returns
         -------
         Comparison or None
-            What ``cold_users="drop"`` gives; None if no such user was scored.
+            What ``cold_users="drop"`` gives; None if no such user was scored, and
+            under `NextItem`, where it is steps that are cold.
         """
+        if self._has_steps:
+            return None
         warm = [fold.user_counts["cold_queries"] == 0 for fold in self._folds]
         kept = [
             (number, np.flatnonzero(is_warm))
@@ -250,6 +254,10 @@ class Comparison:
         return sum(fold.counts[name] for fold in self._folds)
 
     @property
+    def _has_steps(self) -> bool:
+        return isinstance(self._folds[0].protocol["given"], NextItem)
+
+    @property
     def _keeps_cold_users(self) -> bool:
         return bool(self._folds[0].protocol["cold_users"] == "keep")
 
@@ -314,7 +322,7 @@ class Comparison:
         names, notes = self._ranking(self._specs[0]), []
         if len(self._folds) > 1:
             notes.append(f"Means over {len(self._folds)} folds.")
-        if n_cold := self._count("cold_users"):
+        if (n_cold := self._count("cold_users")) and not self._has_steps:
             n_users = self._count("test_users")
             fate = "are scored too" if self._keeps_cold_users else "are left out"
             per_fold = ", counted once per fold" if len(self._folds) > 1 else ""

@@ -11,7 +11,7 @@ from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._evaluation.result import Evaluation
 
 #: Kinds of candidates that may be the same as another; the fingerprints then decide.
-_ALIKE = {"items": "catalog", "lists": "catalog", "test": "pairs"}
+_ALIKE = {"available": "pairs", "items": "catalog", "lists": "catalog", "test": "pairs"}
 _FIXES = {
     "test rows": "Evaluate all models on the same X_test and y_test.",
     "targets": "Evaluate all models on the same test rows, with the same threshold, "

@@ -49,10 +49,10 @@ class GroupContext:
                 rows[groups[earliest]] = earliest
             self.values[name] = column[rows]
 
-    def of(self, groups: Ints, users: Coded) -> Columns:
+    def of(self, groups: Ints, users: Coded, names: Sequence[Any]) -> Columns:
         """Return the context of some groups (-1 if unknown), whose users are given."""
-        for name, varies in self.varies.items():
-            if (unclear := varies[groups] | (groups < 0)).any():
+        for name in filter(self.varies.__contains__, names):
+            if (unclear := self.varies[name][groups] | (groups < 0)).any():
                 first = unclear.argmax()
                 raise ValueError(
                     f"The context column {name!r} has "
@@ -63,7 +63,7 @@ class GroupContext:
                     'rows that bring their own: candidates="test", a candidate table '
                     "or predict."
                 )
-        return {name: column[groups.clip(0)] for name, column in self.values.items()}
+        return {name: self.values[name][groups.clip(0)] for name in names}
 
 
 def _differ(first: Column, second: Column) -> Bools:

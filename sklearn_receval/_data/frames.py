@@ -142,7 +142,7 @@ class Layout:
         """Return a table; in an `exact` array no integer becomes a float."""
         adopted = {name: self.adopt(column) for name, column in columns.items()}
         if self.library is None:
-            return _stack(list(map(to_numpy, adopted.values())), exact)
+            return stack_columns(list(map(to_numpy, adopted.values())), exact)
         return make_frame(adopted, self.library)
 
 
@@ -201,7 +201,8 @@ def _cast(ids: Array, like: "nw.Series[Any]") -> Any:
     return series.astype(model.dtype)
 
 
-def _stack(columns: list[Array], exact: bool) -> Array:
+def stack_columns(columns: list[Array], exact: bool) -> Array:
+    """Return a 2-D array; in an `exact` one no integer becomes a float."""
     kinds = {column.dtype.kind for column in columns}
     integers = (column for column in columns if column.dtype.kind in "iu")
     if kinds <= set("biuf") and (

@@ -84,7 +84,7 @@ class Interactions:
             table.items if with_items else None,
             y,
             weights,
-            times=_find_times(table) if with_times else None,
+            times=find_times(table) if with_times else None,
             query_col=query_col,
             table=table if keep_table else None,
         )
@@ -342,7 +342,7 @@ def is_heavy_tailed(values: Array) -> bool:
     return bool(np.median(values[values > 0].astype(np.float64)) < limit)
 
 
-def _find_times(table: Table) -> Array | None:
+def find_times(table: Table) -> Array | None:
     """Return a copy of the rows' times, if the table has any.
 
     A column that was only found by its name, and holds no times, is passed over.

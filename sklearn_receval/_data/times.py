@@ -148,7 +148,7 @@ class Times:
 def read_times(table: Table) -> Times:
     """Read the time column of a table."""
     name = table.require("time")
-    times = _read(table.column(name), table.describe(name))
+    times = read_time_column(table.column(name), table.describe(name))
     if times.unit is None and times.packing.endswith("YYYY"):
         raise ValueError(
             f"{times.name} holds numbers such as {times.values[0]}, which look like "
@@ -162,10 +162,11 @@ def read_moment(moment: Any, name: str) -> Times:
     """Read one time, in any form that a column may have."""
     column = np.empty(1, dtype=object)
     column[0] = moment
-    return _read(column, name)
+    return read_time_column(column, name)
 
 
-def _read(column: Column, name: str) -> Times:
+def read_time_column(column: Column, name: str) -> Times:
+    """Read any column of times, which errors call `name`."""
     check_complete(column, name)
     values = to_numpy(column)
     if values.dtype.kind in "iuf" or not len(values):

@@ -8,12 +8,17 @@ import numpy as np
 from sklearn_receval._data.ids import Coded, factorize
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.table import Table
-from sklearn_receval._evaluation.model import Context, Model, ask_predictions
+from sklearn_receval._evaluation.model import (
+    Context,
+    ListingModel,
+    Model,
+    ask_predictions,
+)
 from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._protocol.steps import Steps
 from sklearn_receval._ranking.lazy import LazyScores, in_parts
-from sklearn_receval._ranking.listed import ListedScores
 from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._ranking.shortlists import Answers
 from sklearn_receval._utils.typing import Array, Ints
 
 
@@ -24,9 +29,16 @@ def with_history(model: Model, queries: Queries) -> Model:
     return model if queries.revealed is None else model.fold_in(queries.revealed)
 
 
-def ask_scores(model: Model, queries: Queries) -> Scores | ListedScores:
+def ask_scores(model: Model, queries: Queries) -> Answers:
     """Return the model's scores of the queries' candidates."""
     candidates = queries.candidates
+    if isinstance(model, ListingModel):
+        if candidates.sampler is not None and candidates.sampler.exact:
+            raise ValueError(
+                "exact=True needs a score for every item, and this model gives only "
+                "lists. Sample with exact=False."
+            )
+        return model.shortlists(queries)
     context = Context(queries.test.query_keys.users, queries.test, candidates.table)
     if candidates.rows is None:
         return model.scores(context, candidates.items.ids)

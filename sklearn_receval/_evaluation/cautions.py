@@ -11,13 +11,22 @@ from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._utils.errors import EvaluationWarning
 from sklearn_receval._utils.typing import Array
 
+_FEW, _NEARLY_ALL = 10, 0.9
+_TIES_BY_ID = (
+    "The split parts rows of equal time in the order of their item ids, which a model "
+    'can learn. Split with LeaveLastOut(ties="random", random_state=0), or keep such '
+    "rows together with its basket_col."
+)
+
 
 def find_cautions(queries: Queries) -> list[str]:
     """Look for signs that the split doesn't test what users will meet."""
     test, training = queries.test, queries.training
-    # Under NextItem, both kinds of split are errors.
-    if training is None or queries.is_training_score or queries.steps is not None:
+    if training is None or queries.is_training_score:
         return []
+    if queries.steps is not None:  # for which the other kinds of split are errors
+        is_chosen = queries.protocol.given.ties == "order"
+        return [_TIES_BY_ID] if not is_chosen and _cuts_ties_by_id(queries) else []
     cautions = []
     if (times := training.times_with(test)) is not None and _is_past_block(*times):
         cautions.append(
@@ -40,6 +49,24 @@ def find_cautions(queries: Queries) -> list[str]:
     return cautions
 
 
+def _cuts_ties_by_id(queries: Queries) -> bool:
+    """Tell whether many steps tie with the last training row, and have higher ids."""
+    assert queries.steps is not None
+    seen, test = queries.steps.seen, queries.test
+    log, stops = seen.log, seen.stops[queries.is_scored & (seen.sizes > 0)]
+    n_trained = len(log) - len(test)
+    stops = stops[seen.rows[stops - 1] < n_trained]
+    if not len(stops) or log.times is None:
+        return False
+    last, first = seen.rows[stops - 1], seen.rows[stops]
+    is_tied = log.times[last] == log.times[first]
+    n_rising = np.count_nonzero(
+        is_tied & (log.item_codes[last] < log.item_codes[first])
+    )
+    is_common = n_rising > max(STRAY_SHARE * queries.is_scored.sum(), _FEW)
+    return bool(is_common and n_rising > _NEARLY_ALL * is_tied.sum())
+
+
 def _is_past_block(trained: Array, tested: Array) -> bool:
     first, last = tested.min(), tested.max()
     has_future = len(tested) > 1 and trained.max() > last
@@ -57,7 +84,7 @@ def short_lists_caution(k: int, longest: int) -> str:
 
 def unreachable_advice(candidates: Any) -> str:
     """Say what to do about targets that are not among this kind of candidates."""
-    if candidates not in ("items", "pairs"):
+    if candidates not in ("items", "available", "pairs"):
         return "To rank new items, give the recommender catalog= with all items."
     return (
         "Check the ids in candidates=. What a retrieval stage missed must stay a miss; "

@@ -62,7 +62,7 @@ def check_queries(specs: Sequence[Spec], queries: Queries, has_features: bool) -
             "No target is among the candidates, so every model would score 0.",
             PythonOnly(" " + unreachable_advice(queries.candidates.kind)),
         )
-    if queries.candidates.kind in ("catalog", "items"):
+    if queries.candidates.kind in ("catalog", "items", "available"):
         _check_lists_fit(specs, queries)
 
 

@@ -19,10 +19,9 @@ from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._evaluation.shown import ItemVectors, PooledValue, measure_lists
 from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._ranking.kernels.block import Pairs
-from sklearn_receval._ranking.listed import ListedScores
 from sklearn_receval._ranking.rank import rank_in_blocks
 from sklearn_receval._ranking.rankings import Rankings
-from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._ranking.shortlists import Answers
 from sklearn_receval._utils.typing import Floats, Ints
 from sklearn_receval.metrics._averages import MetricValues, average, no_value_error
 from sklearn_receval.metrics._measure import depth_of, join_blocks, measure, reading
@@ -55,7 +54,7 @@ def evaluate_model(
 def evaluate_answers(
     queries: Queries,
     specs: Sequence[Spec],
-    scores: Scores | ListedScores | None,
+    scores: Answers | None,
     rows: Rows | None,
     item_vectors: ItemVectors | None,
 ) -> Evaluation:
@@ -78,7 +77,7 @@ def evaluate_answers(
 
 def _measure_rankings(
     queries: Queries,
-    scores: Scores | ListedScores,
+    scores: Answers,
     specs: Sequence[Spec],
     item_vectors: ItemVectors | None,
 ) -> tuple[dict[str, MetricValues | PooledValue], Ints]:

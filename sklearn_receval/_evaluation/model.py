@@ -11,10 +11,12 @@ from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.queries import QueryKeys, QueryRows
 from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.given import Revealed
+from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._protocol.steps import Steps
 from sklearn_receval._ranking.kernels.block import NaNScoreError
 from sklearn_receval._ranking.listed import ListedScores
 from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._ranking.shortlists import Shortlists
 from sklearn_receval._utils.typing import Array, Bools, Ints
 
 
@@ -72,6 +74,23 @@ class Model(ABC):
     def for_steps(self, steps: Steps) -> "Model":
         """Return a model whose user `s` is step `s`, with that step's history."""
         raise cannot_follow_steps()
+
+
+class ListingModel(Model):
+    """A model that lists a few items for each query, and scores no others."""
+
+    predicts_ratings = False
+
+    @abstractmethod
+    def shortlists(self, queries: Queries) -> Shortlists:
+        """Return a source of the queries' lists."""
+
+    def scores(self, context: Context, items: Array) -> Scores:
+        """Refuse, as only a fallback is asked in this way."""
+        raise TypeError(
+            "A model that gives only lists can't be a fallback. Use one that scores "
+            "all items, such as a baseline."
+        )
 
 
 def _score_items_of_rows(

@@ -46,6 +46,8 @@ class RecommenderAdapter(Recommender):
         ``"matrix"``: ``fit(csr)`` and ``predict(history_rows)``, scoring all items.
         ``"sequence"``: ``fit(sequences)``, and ``predict(sequences)`` scoring all
         items or ``factors(sequences)`` giving the sequences' vectors and the items'.
+        ``"lists"``: ``fit(X, y)``, and ``recommend(users, k)`` giving a dict or table
+        of lists, or a users x k array.
         ``"auto"`` knows implicit, LightFM, Surprise and Cornac, and else picks "table".
     fit_params : dict, default=None
         Keywords for the model's `fit`. Tune them with ``fit_params__name``.
@@ -271,7 +273,7 @@ class RecommenderAdapter(Recommender):
         )
         self.estimator_ = fresh(self.estimator)
         name, interface = find_interface(self.interface, self.estimator_)
-        if name in ("table", "matrix", "sequence"):  # libraries undo an earlier fit
+        if name in ("table", "matrix", "sequence", "lists"):  # libraries undo a fit
             refuse_fitted(self.estimator)
         used = {
             "repeats": self.repeats is not None,

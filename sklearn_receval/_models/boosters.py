@@ -192,7 +192,7 @@ def _catboost_keywords(
     train: Rows, held_out: Rows | None, settings: dict[str, Any]
 ) -> dict[str, Any]:
     """CatBoost takes an evaluation set's groups and weights only in a `Pool`."""
-    from catboost import Pool  # type: ignore[import-untyped]
+    from catboost import Pool
 
     keywords = _catboost_columns(train, "sample_weight")
     if held_out is not None:

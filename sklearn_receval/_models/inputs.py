@@ -100,13 +100,19 @@ class ModelInputs:
     def query_context(self, context: Context, names: list[Any]) -> Columns:
         """Return each query's context, from its test rows or else from training."""
         users, test = context.users, context.test
-        if not names:
-            return {}
-        if test is None:
-            return self.latest.of(self.users.recode(users), users)
-        n_queries = test.query_keys.size
-        values = GroupContext(test.table, test.query_codes, n_queries, names, self.time)
-        return values.of(np.arange(n_queries), users)
+        own = [] if test is None else names
+        if test is not None and test.rows_are_items:  # the users of `recommend`
+            own = [name for name in names if name in self.own_context(test.table)]
+        columns = {}
+        if lacking := [name for name in names if name not in own]:
+            columns = self.latest.of(self.users.recode(users), users, lacking)
+        if test is not None and own:
+            n_queries = test.query_keys.size
+            values = GroupContext(
+                test.table, test.query_codes, n_queries, own, self.time
+            )
+            columns |= values.of(np.arange(n_queries), users, own)
+        return columns
 
     def own_context(self, table: Table) -> Columns:
         """Return the context columns that a table has."""

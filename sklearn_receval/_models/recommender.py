@@ -1,6 +1,6 @@
 """The base class of all recommenders."""
 
-from numbers import Integral
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,20 +13,18 @@ from sklearn_receval._data.ids import Vocabulary, code_ids
 from sklearn_receval._data.interactions import REPEATS, Interactions, is_heavy_tailed
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._evaluation.fitted import Fitted
-from sklearn_receval._evaluation.model import Context, Model, ask_predictions
+from sklearn_receval._evaluation.model import Model, ask_predictions
 from sklearn_receval._models.coded_model import CodedModel
 from sklearn_receval._models.fallback import PopularityModel, WithFallback
 from sklearn_receval._models.inputs import OwnInputs
+from sklearn_receval._models.lists_model import ListsModel
+from sklearn_receval._models.recommending import recommend
 from sklearn_receval._models.table_model import TableModel
 from sklearn_receval._models.training import TrainingData
-from sklearn_receval._protocol.queries import prepare_users
-from sklearn_receval._protocol.targets import decide_exclude_seen
-from sklearn_receval._ranking.kernels.block import NO_PAIRS
-from sklearn_receval._ranking.rank import top_lists
+from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._scorers import make_ranking_scorer
-from sklearn_receval._utils.checks import check_choice, check_flag, check_int
+from sklearn_receval._utils.checks import check_choice, check_int
 from sklearn_receval._utils.estimators import fit_weighted, with_settings
-from sklearn_receval._utils.groups import ranges
 from sklearn_receval._utils.typing import ColumnKey, Floats
 from sklearn_receval.metrics._spec import default_spec
 
@@ -121,7 +119,8 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
                 'fallback must be "popular", None or a Recommender, got '
                 f"{self.fallback!r:.80}."
             )
-        keys = {name: getattr(self, name) for name in COLUMN_KEYWORDS}
+        keys = self._settings()
+        listed = keys.pop("catalog")
         table = Table(X, **keys).check_not_empty().check_keys()
         y = table.read_y(y)
         weights = table.read_weights(sample_weight)
@@ -129,9 +128,7 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         log = Interactions.read(
             table, own_y, weights, with_times=True, keep_table=False
         )
-        catalog = (
-            log.items if self.catalog is None else _read_catalog(self.catalog, table)
-        )
+        catalog = log.items if listed is None else _read_catalog(listed, table)
         catalog.check_type(log.items.ids)
         self.users_, self.items_, self.catalog_ = (
             log.users.ids,
@@ -146,6 +143,10 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         self._fitted = Fitted(model, data.remember(with_columns=bool(model.step_input)))
         return self
 
+    def _settings(self) -> dict[str, Any]:
+        """Return the columns and the catalogue, which recommenders inside it share."""
+        return {name: getattr(self, name) for name in (*COLUMN_KEYWORDS, "catalog")}
+
     def _fit(self, data: TrainingData) -> Model:
         """Learn from the data; by default, rank with the subclass's `predict`."""
         if type(self).predict is Recommender.predict:
@@ -158,18 +159,19 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
     def _add_fallback(self, model: Model, data: TrainingData) -> Model:
         """Wrap a model that has no answer for some users."""
         self.fallback_: Any = None
-        if not isinstance(model, CodedModel) or self.fallback is None:
+        if not isinstance(model, CodedModel | ListsModel) or self.fallback is None:
             return model
         if isinstance(self.fallback, str):
-            return WithFallback(model, PopularityModel.fit(data.log))
-        own = {
-            name: getattr(self, name)
-            for name in (*COLUMN_KEYWORDS, "catalog", "repeats")
-        }
-        self.fallback_ = with_settings(clone(self.fallback), own)
-        fit_weighted(self.fallback_, native(data.table), data.y, data.log.weights)
+            fallback: Model = PopularityModel.fit(data.log)
+        else:
+            own = self._settings() | {"repeats": self.repeats}
+            self.fallback_ = with_settings(clone(self.fallback), own)
+            fit_weighted(self.fallback_, native(data.table), data.y, data.log.weights)
+            fallback = self.fallback_._get_fitted().model
+        if isinstance(model, ListsModel):
+            return replace(model, fallback=fallback)
         return WithFallback(
-            model, self.fallback_._get_fitted().model, fallback_predicts=True
+            model, fallback, fallback_predicts=self.fallback_ is not None
         )
 
     def _get_fitted(self) -> Fitted:
@@ -195,15 +197,16 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (n_rows,)
-            The scores; the training mean of `y` where the model has none.
+            The scores; the training mean of `y` where the model has none. A model
+            that gives only lists has -inf for what it doesn't list.
         """
-        model = self._get_fitted().model
+        fitted = self._get_fitted()
         table = Table(X, name="X", **self._layout.empty.keys)
         if not len(table):
             return np.zeros(0)
         self._layout.check("user", table.users.ids)
         self._layout.check("item", table.items.ids)
-        return ask_predictions(model, table).astype(np.float64)
+        return ask_predictions(fitted.model, table).astype(np.float64)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the nDCG@10 on test rows, under the default protocol.
@@ -231,54 +234,50 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         return make_ranking_scorer(default_spec(is_heavy))(self, X, y, sample_weight)
 
     def recommend(
-        self, users: Any, k: int = 10, exclude_seen: bool | None = None
+        self,
+        users: Any = None,
+        k: int = 10,
+        exclude_seen: bool | None = None,
+        *,
+        candidates: Any = None,
+        given: Any = None,
     ) -> Any:
-        """List each user's best items.
+        """List each user's best items: the lists that `evaluate` scores.
 
         Parameters
         ----------
-        users : array-like
-            User ids, known or not. Each gets one list.
+        users : array-like or table, default=None
+            User ids, known or not; by default all known ones. Each gets one list. A
+            table may also hold the time and the columns that `Available` goes by, a
+            model's `context`, and a query column, for one list per request.
         k : int, default=10
             The length of a list, if there are that many candidates.
         exclude_seen : bool, default=None
             Whether to leave out the user's history. By default True if at most 5% of
             the training rows are repeats, and otherwise an error.
+        candidates : list of items, table, Available, callable or "test", default=None
+            What to choose from, as in `evaluate`, with `users` for the test rows.
+        given : table or (X, y), default=None
+            More history, to fold in without a refit.
 
         Returns
         -------
         table
             Of the type that was fitted, with the columns user, item, ``rank`` (from 1)
-            and ``score``. Tied items come in a fixed random order.
+            and ``score``, and then any query column. Tied items come in a fixed random
+            order.
         """
-        fitted, layout = self._get_fitted(), self._layout
-        model, training = fitted.model, fitted.training
-        k = check_int("k", k, low=1)
-        if exclude_seen is not None:
-            check_flag("exclude_seen", exclude_seen)
-        repeats = "the training rows repeat a (user, item) pair."
-        exclude = decide_exclude_seen(exclude_seen, training.log.repeat_share, repeats)
-        users = [users] if isinstance(users, str | Integral) else users
-        asked = code_ids(read_id_list(users, layout.empty, "user", "users"), "users")
-        ids = asked.ids[asked.order_of_appearance()]
-        rows, items, values = NO_PAIRS
-        if len(ids):
-            queries = prepare_users(ids, training.catalog, training.log, exclude)
-            scores = model.scores(Context.of_users(ids), self.catalog_)
-            rows, items, values = top_lists(queries, scores, k)
-        names = layout.names
-        if taken := {"rank", "score"}.intersection(names.values()):
-            raise ValueError(
-                f"The lists have their own column {taken.pop()!r}. Rename the id "
-                "column of that name, and fit again."
-            )
-        columns = {
-            names["user"]: layout.ids("user", ids if len(ids) else self.users_)[rows],
-            names["item"]: layout.ids("item", self.catalog_)[items],
-            "rank": ranges(1, np.bincount(rows)),
-            "score": values.astype(np.float64),
-        }
-        return layout.build(columns, exact=True)
+        fitted, k = self._get_fitted(), check_int("k", k, low=1)
+        if exclude_seen is None and not isinstance(candidates, str):
+            exclude_seen = self._own_exclude_seen()
+        protocol = Protocol(
+            exclude_seen=exclude_seen, candidates=candidates, given=given
+        )
+        return recommend(fitted, self._layout, users, k, protocol)
+
+    def _own_exclude_seen(self) -> bool | None:
+        """Return what the model itself says of seen items, if anything."""
+        return None
 
 
 def _read_catalog(catalog: Any, table: Table) -> Vocabulary:

@@ -12,11 +12,16 @@ from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.queries import QueryRows, read_query_ids
 from sklearn_receval._data.spelling import check_spelling
 from sklearn_receval._data.table import USUAL_NAMES, Table
+from sklearn_receval._protocol.availability import (
+    Availability,
+    Available,
+    read_available,
+)
 from sklearn_receval._protocol.options import OnePlusRandom
 from sklearn_receval._utils.typing import Array
 
 Kind: TypeAlias = Literal[
-    "catalog", "items", "test", "pairs", "sampled", "lists", "none"
+    "catalog", "items", "available", "test", "pairs", "sampled", "lists", "none"
 ]
 
 
@@ -31,8 +36,8 @@ class Candidates:
     items : all items that are a candidate of some query.
     catalog : the items that coverage is a share of, if known.
     table : the table that names them, from which a model may read context.
-    rows : for "test" and "pairs", each query's rows of `table`. Otherwise every query
-        has all of `items`.
+    rows : for "test" and "pairs", each query's rows of `table`.
+    availability : for "available", which of `items` each query has.
     sampler, draw_weights : for "sampled", how negatives are drawn from `items`.
     """
 
@@ -41,6 +46,7 @@ class Candidates:
     catalog: Vocabulary | None = None
     table: Table | None = None
     rows: QueryRows | None = None
+    availability: Availability | None = None
     sampler: OnePlusRandom | None = None
     draw_weights: Array | None = None
 
@@ -58,7 +64,7 @@ def call_candidates(function: Callable[[Any], Any], X_test: Any) -> Any:
 
 def is_table(candidates: Any) -> bool:
     """Tell whether `candidates` has columns, as a list of items has not."""
-    is_other = candidates is None or isinstance(candidates, str | OnePlusRandom)
+    is_other = isinstance(candidates, str | OnePlusRandom | Available | None)
     return not is_other and not is_one_column(candidates)
 
 
@@ -67,8 +73,12 @@ def read_candidates(
     test: Interactions,
     catalog: Vocabulary,
     training: Interactions | None,
+    like: Table | None = None,
 ) -> Candidates:
-    """Read anything that `candidates` may be, but a callable."""
+    """Read anything that `candidates` may be, but a callable.
+
+    A table may name its columns as `like` does, by default the test rows.
+    """
     if candidates is None:
         return Candidates("catalog", catalog, catalog)
     if isinstance(candidates, OnePlusRandom):
@@ -78,13 +88,19 @@ def read_candidates(
         rows = QueryRows.of_groups(test.query_runs, each, test.item_codes)
         catalog = catalog.union(test.items.ids)
         return Candidates("test", test.items, catalog, test.table, rows)
+    if isinstance(candidates, Available):
+        like = test.table if like is None else like
+        items, availability = read_available(candidates, test, like)
+        catalog = catalog.union(items.ids)
+        return Candidates("available", items, catalog, availability=availability)
     if not is_table(candidates):
         items = Vocabulary(code_ids(candidates, "candidates").ids, "item")
         if not len(items):
             raise ValueError("candidates has no items; give at least one.")
         return Candidates("items", items, items)
 
-    table = related(test.table, candidates, "candidates").check_not_empty()
+    like = test.table if like is None else like
+    table = related(like, candidates, "candidates").check_not_empty()
     items = Vocabulary(table.items.ids, "item")
     if (matched := match_rows(table, test)) is None:
         _check_not_pairs(table)

@@ -50,12 +50,20 @@ def take_census(
     costs = targets.sets.sizes + 1
     if candidates.rows is not None:
         costs = costs + candidates.rows.sizes
-    elif hashes is not None:
+    elif hashes is not None or candidates.availability is not None:
         costs = costs + excluded.sizes
     count = partial(_count_block, candidates, excluded, targets, hashes)
     work = weighted_blocks(costs, _BLOCK_COST) or [slice(0, 0)]
     parts = Workers(n_jobs, local=True).map(count, work)
-    return Census(*map(np.concatenate, zip(*parts, strict=True)))
+    census = Census(*map(np.concatenate, zip(*parts, strict=True)))
+    if (availability := candidates.availability) is not None:
+        # The blocks counted only what the excluded items take away.
+        census.n_candidates[:] += availability.total(
+            np.ones(len(candidates.items), int)
+        )
+        if hashes is not None:
+            census.candidate_hashes[:] += availability.total(hashes)
+    return census
 
 
 def _count_block(
@@ -68,7 +76,15 @@ def _count_block(
     excluded, targets = all_excluded[block], all_targets.sets[block]
     n_items = len(candidates.items)
     candidate_hashes = target_hashes = np.zeros(0, dtype=np.uint64)
-    if candidates.rows is None:
+    n_candidates: Ints
+    if (availability := candidates.availability) is not None:
+        gone = excluded.by_query()
+        gone = gone.keep(availability.contains(gone.rows + block.start, gone.items))
+        n_candidates = -gone.sizes.astype(np.int64)
+        is_reachable = availability.contains(targets.rows + block.start, targets.items)
+        if hashes is not None:
+            candidate_hashes = -gone.total(hashes[gone.items])
+    elif candidates.rows is None:
         n_candidates = n_items - excluded.sizes
         is_reachable = targets.items < n_items
         if candidates.kind == "sampled":  # a target is its own candidate

@@ -60,8 +60,8 @@ class Revealed:
 def lacks_y_error() -> ValueError:
     """Explain that a model can't weigh the revealed rows."""
     return ValueError(
-        "The model was fitted with y, but the given rows have none. Pass "
-        "given=(X, y), or y along with the test rows."
+        "The model was fitted with y, but the given rows have none. Pass y along "
+        "with the test rows or, for a table of rows, given=(X, y)."
     )
 
 
@@ -81,5 +81,10 @@ def reveal(
         shown, rest = last_fold(splitter, native(table), test.y)
         y = None if test.y is None else test.y[shown]
         return test.take(rest), Revealed.read(table.subset(shown), y, training)
-    X, y = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+    X, y = split_given(given)
     return test, Revealed.read(related(table, transform(X), "given"), y, training)
+
+
+def split_given(given: Any) -> tuple[Any, Any]:
+    """Return the table and the `y` of rows that are given as a table or as both."""
+    return given if isinstance(given, tuple) and len(given) == 2 else (given, None)

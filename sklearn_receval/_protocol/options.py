@@ -112,6 +112,8 @@ class NextItem:
 
 def _check_seed(seed: Any) -> None:
     check_int("random_state, which gives all models the same draws,", seed, low=0)
+    if seed >= 2**64:
+        raise ValueError(f"random_state must be below 2**64, got {seed}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,8 +154,8 @@ class Protocol:
         check_flag("progress", self.progress)
         if isinstance(self.candidates, str) and not self.ranks_test_rows:
             raise ValueError(
-                f'candidates must be None, "test", a table, a callable or a '
-                f"OnePlusRandom, got {self.candidates!r}."
+                f'candidates must be None, "test", a table, a callable, an Available '
+                f"or a OnePlusRandom, got {self.candidates!r}."
             )
         if self.candidates is OnePlusRandom:
             raise ValueError("candidates got the class; write OnePlusRandom().")

@@ -7,10 +7,9 @@ from operator import or_
 import numpy as np
 
 from sklearn_receval._data.frames import other_columns
-from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.ids import Coded, Vocabulary
 from sklearn_receval._data.interactions import Interactions
-from sklearn_receval._data.matrices import MatrixInteractions
-from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._data.queries import Runs
 from sklearn_receval._data.spelling import check_spelling
 from sklearn_receval._protocol.candidates import Candidates
 from sklearn_receval._protocol.census import Census, hash_items, take_census
@@ -20,7 +19,7 @@ from sklearn_receval._protocol.query_sets import PrefixSets, QuerySets, UserSets
 from sklearn_receval._protocol.steps import Steps, make_steps
 from sklearn_receval._protocol.targets import Targets, decide_exclude_seen, find_targets
 from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
-from sklearn_receval._utils.typing import Array, Bools, Ints
+from sklearn_receval._utils.typing import Bools, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +34,7 @@ class Queries:
     steps : with `NextItem`, each query's own history.
     items : the candidates' items, then those that only the test rows have. Targets
         and excluded items are coded by it.
+    seen : the items of a query's history.
     candidates, excluded : a query's candidates, and those that are taken out again.
     targets : what a query should rank first.
     is_cold : the queries that are to be tested, but are known to have no history.
@@ -54,6 +54,7 @@ class Queries:
     revealed: Revealed | None
     steps: Steps | None
     items: Vocabulary
+    seen: QuerySets
     candidates: Candidates
     excluded: QuerySets
     targets: Targets
@@ -141,6 +142,7 @@ def prepare(
         revealed=revealed,
         steps=steps,
         items=items,
+        seen=seen,
         candidates=candidates,
         excluded=excluded,
         targets=targets,
@@ -167,16 +169,19 @@ def seen_share(test: Interactions, training: Interactions, protocol: Protocol) -
     return prepare(test, candidates, protocol, training, steps=steps).seen_share
 
 
-def prepare_users(
-    users: Array, catalog: Vocabulary, training: Interactions, exclude_seen: bool
+def prepare_lists(
+    asked: Interactions,
+    candidates: Candidates,
+    exclude_seen: bool,
+    training: Interactions,
+    revealed: Revealed | None = None,
 ) -> Queries:
-    """Make a query without targets for each of the distinct `users`, to list items."""
-    no_rows = MatrixInteractions(ItemSets.empty(len(users), 0), users=users)
-    candidates = Candidates("catalog", catalog, catalog)
-    queries = prepare(
-        no_rows, candidates, Protocol(exclude_seen=exclude_seen), training
-    )
-    return replace(queries, is_scored=np.ones(len(users), dtype=bool))
+    """Make the queries of some rows, without targets, to list items for each."""
+    none = np.zeros(0, dtype=np.intp)
+    no_rows = Interactions((Runs.of(none), asked.query_keys), Coded(none, none))
+    protocol = Protocol(exclude_seen=exclude_seen)
+    queries = prepare(no_rows, candidates, protocol, training, revealed)
+    return replace(queries, test=asked, is_scored=np.ones(len(queries), dtype=bool))
 
 
 def no_history_error(needy: Parameter | str) -> ValueError:

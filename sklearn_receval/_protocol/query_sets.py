@@ -104,6 +104,8 @@ class UserSets(QuerySets):
 class PrefixSets(QuerySets):
     """Query `q` has the items ``items[starts[q]:stops[q]]``, which are distinct.
 
+    The sequence a, b, a, c has the `items` a, b, c, and its steps stop at 0, 1, 2, 2.
+
     Attributes
     ----------
     items : each sequence's distinct items, in the order in which they first came.
@@ -136,7 +138,8 @@ class PrefixSets(QuerySets):
         n_before = bounds_of(is_first)
         starts, stops = n_before[histories.starts], n_before[histories.stops]
         own = sequences[histories.starts]
-        return cls(codes[is_first], starts, stops, own, sets, n_before[first_rows])
+        places = n_before[first_rows]
+        return cls(codes[is_first], starts, stops, own, sets, places)
 
     @property
     def is_empty(self) -> bool:

@@ -115,6 +115,7 @@ def make_steps(
     follows_training = (rows[seen.stops - 1] < len(training)) & (seen.sizes > 0)
     steps = Steps(
         users=test.query_keys.users,
+        # Steps that are not picked see nothing, which spares the work of excluding it.
         seen=replace(seen, stops=np.where(is_picked, seen.stops, seen.starts)),
         known=known,
         sequences=sequences,
@@ -135,7 +136,8 @@ def _order_training_rows(
     if not len(rows):
         return rows
     name = test.table.require("time")
-    if training.times is None or name != columns.keys["time_col"]:
+    is_other_column = name != columns.keys["time_col"] and name in columns.names
+    if training.times is None or is_other_column:
         training = training.with_times(_with_time_col(columns, name))
     if (both := training.times_with(test)) is None:
         raise ValueError(
@@ -167,24 +169,32 @@ def _with_time_col(columns: Table, name: str | int) -> Table:
 
 def _order_test_rows(rule: NextItem, test: Interactions) -> Ints:
     """Order the rows by user and time; within a tie, a basket's rows stay together."""
-    times, queries = test.times, test.query_codes
-    assert times is not None
-
-    def by_time(rows: Ints) -> Ints:
-        return rows[stable_order_within(test.user_codes[rows], times[rows])]
-
     rows: Ints = np.arange(len(test))
     if rule.ties == "random":
-        # From an order that the ids fix, so that the order of the rows doesn't matter.
-        rows = by_time(stable_order_within(queries, test.item_codes))
-        draws = _seeds(rule, test.query_keys, np.arange(test.query_keys.size))
-        places = ranges(0, test.query_keys.sum_by_user(test.query_sizes))
-        rows = rows[np.argsort(scramble(draws[queries[rows]] + places.view(np.uint64)))]
-        if test.query_col is not None:
-            rows = rows[np.argsort(draws[queries[rows]], kind="stable")]
+        rows = _shuffle(rule, test)
     elif test.query_col is not None:
-        rows = stable_order(_first_rows(test, by_time(rows))[queries])
-    return by_time(rows)
+        first_rows = _first_rows(test, _by_time(test, rows))
+        rows = stable_order(first_rows[test.query_codes])
+    return _by_time(test, rows)
+
+
+def _by_time(test: Interactions, rows: Ints) -> Ints:
+    """Sort rows by user and time, keeping the order of those that tie."""
+    assert test.times is not None
+    return rows[stable_order_within(test.user_codes[rows], test.times[rows])]
+
+
+def _shuffle(rule: NextItem, test: Interactions) -> Ints:
+    """Return the rows in a random order, in which those of a basket are together."""
+    keys, queries = test.query_keys, test.query_codes
+    # From an order that the ids fix, so that the order of the rows doesn't matter.
+    rows = _by_time(test, stable_order_within(queries, test.item_codes))
+    seeds = _seeds(rule, keys, np.arange(keys.size))
+    places = ranges(0, keys.sum_by_user(test.query_sizes)).view(np.uint64)
+    rows = rows[np.argsort(scramble(seeds[queries[rows]] + places))]
+    if test.query_col is None:
+        return rows
+    return rows.take(np.argsort(seeds[queries[rows]], kind="stable"))
 
 
 def _seeds(rule: NextItem, keys: QueryKeys, queries: Ints) -> Array:
@@ -227,6 +237,11 @@ def _read_sessions(
     # Sessions that the test rows lack are in no history, so one code serves for all.
     others = np.full(len(training), len(tested.ids))
     if len(trained_rows):
+        if not columns.named(name):
+            raise ValueError(
+                "A session may go on from the training rows, but those had no column "
+                f"{name!r} of ids. Fit on a table that has it."
+            )
         trained = code_sessions(columns.subset(trained_rows), name)
         codes = Vocabulary(tested.ids, "session").recode(trained)
         others[trained_rows[codes >= 0]] = codes[codes >= 0]

@@ -71,6 +71,12 @@ def decide_exclude_seen(choice: bool | None, share: float, problem: str = "") ->
     return choice is None or bool(choice)
 
 
+def decide_by_repeats(choice: bool | None, training: Interactions) -> bool:
+    """Decide `exclude_seen` without targets, by whether users come back in training."""
+    problem = "the training rows repeat a (user, item) pair."
+    return decide_exclude_seen(choice, training.repeat_share, problem)
+
+
 def no_target_error(threshold: float | None, any_seen: bool) -> ValueError:
     """Explain why there is nothing to rank."""
     if any_seen:

@@ -24,13 +24,16 @@ def rank_sampled(
     """Rank a block of targets; a query's pool is the items that it does not exclude."""
     sampler = queries.candidates.sampler
     assert sampler is not None
-    bounds = queries.targets.sets.bounds
-    owners = (
-        np.searchsorted(bounds, np.arange(block.start, block.stop), side="right") - 1
-    )
+    owners = owners_of(queries.targets.sets, block)
     if sampler.exact:
         return _rank_over_all_draws(queries, scores, depth, block, owners, sampler)
     return _rank_one_draw(queries, scores, depth, block, owners, sampler)
+
+
+def owners_of(targets: ItemSets, block: slice) -> Ints:
+    """Return the query of each of a block of targets."""
+    each = np.arange(block.start, block.stop)
+    return np.searchsorted(targets.bounds, each, side="right") - 1
 
 
 def _rank_one_draw(

@@ -9,6 +9,7 @@ import numpy as np
 
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._protocol.queries import Queries
+from sklearn_receval._ranking.available import rank_available
 from sklearn_receval._ranking.kernels.block import (
     NO_PAIRS,
     Block,
@@ -23,10 +24,11 @@ from sklearn_receval._ranking.negatives import rank_sampled
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._ranking.rankings import Depth, Rankings
 from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._ranking.shortlists import Answers, Picked, Shortlists, rankings_of
 from sklearn_receval._utils.groups import weighted_blocks
 from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.progress import track
-from sklearn_receval._utils.typing import Ints
+from sklearn_receval._utils.typing import Floats, Ints
 
 Result = TypeVar("Result")
 
@@ -36,7 +38,7 @@ BLOCK_COST = 2**20
 
 def rank_in_blocks(
     queries: Queries,
-    scores: Scores | ListedScores,
+    scores: Answers,
     depth: Depth,
     on_block: Callable[[Rankings], Result],
     *,
@@ -64,7 +66,7 @@ def rank_in_blocks(
         raise error.named(queries.test.query_keys.users, queries.items.ids) from None
 
 
-def place(queries: Queries, scores: Scores | ListedScores, depth: int) -> Placements:
+def place(queries: Queries, scores: Answers, depth: int) -> Placements:
     """Place the targets of all queries, down to rank `depth`."""
     on_block = attrgetter("placements")
     return Placements.stack(
@@ -72,17 +74,17 @@ def place(queries: Queries, scores: Scores | ListedScores, depth: int) -> Placem
     )
 
 
-def top_lists(queries: Queries, scores: Scores | ListedScores, k: int) -> Pairs:
+def top_lists(queries: Queries, scores: Answers, k: int) -> Pairs:
     """List the best `k` items of all queries."""
     return Pairs.join(
         rank_in_blocks(queries, scores, Depth(lists=k), attrgetter("lists"))
     )
 
 
-def rank(
-    queries: Queries, scores: Scores | ListedScores, depth: Depth, block: slice
-) -> Rankings:
+def rank(queries: Queries, scores: Answers, depth: Depth, block: slice) -> Rankings:
     """Rank a block of queries or, with sampled negatives, a block of targets."""
+    if isinstance(scores, Shortlists):
+        return _rank_shortlists(queries, scores, depth, block)
     if isinstance(scores, ListedScores):
         return _rank_listed(queries, scores, depth, block)
     if queries.candidates.sampler is not None:
@@ -90,9 +92,24 @@ def rank(
     return _rank_all_items(queries, scores, depth, block)
 
 
+def best_pairs(queries: Queries, scores: Answers, k: int, block: slice) -> Picked:
+    """List the best `k` candidates of each ranking of a block, in order."""
+    items = queries.candidates.items
+    k = min(k, len(items))
+    if queries.candidates.sampler is None:
+        rankings = rank(queries, scores, Depth(lists=k), block)
+        lists = rankings.lists.shift(-block.start)
+    else:
+        rankings = rank(queries, scores, Depth(all_scores=True), block)
+        nothing = ItemSets.empty(block.stop - block.start, len(items))
+        kernel_block = _kernel_block(queries, block, nothing, nothing, Depth(lists=k))
+        lists = rank_pairs(rankings.scores, kernel_block).lists
+    return Picked(lists, rankings.placements.n_candidates)
+
+
 def _rank_and_call(
     queries: Queries,
-    scores: Scores | ListedScores,
+    scores: Answers,
     depth: Depth,
     on_block: Callable[[Rankings], Result],
     block: slice,
@@ -107,12 +124,15 @@ def _rank_all_items(
 ) -> Rankings:
     items, targets = queries.candidates.items, queries.targets.sets[block]
     excluded, is_scored = queries.excluded[block].by_query(), queries.is_scored[block]
-    ranks = Ranks.nowhere(targets.size)
+    ranks, availability = Ranks.nowhere(targets.size), queries.candidates.availability
     if depth.targets or depth.lists:
         reachable = targets.narrow(len(items))
         needs_rank = is_scored if depth.lists else reachable.sizes > 0
         kernel_block = _kernel_block(queries, block, reachable, excluded, depth)
-        above, tied, lists = kernel_block.only(needs_rank, scores.rank)
+        rank_block = scores.rank
+        if availability is not None:
+            rank_block = partial(rank_available, scores, availability)
+        above, tied, lists = kernel_block.only(needs_rank, rank_block)
         is_reachable = targets.items < len(items)
         ranks.above[is_reachable], ranks.tied[is_reachable] = above, tied
         ranks = ranks._replace(lists=lists)
@@ -120,6 +140,9 @@ def _rank_all_items(
     pairs = NO_PAIRS
     if depth.all_scores:
         rows, columns = np.nonzero(~excluded.to_csr().toarray() & is_scored[:, None])
+        if availability is not None:
+            is_open = availability.contains(rows + block.start, columns)
+            rows, columns = rows[is_open], columns[is_open]
         values = scores.pairs(rows + block.start, columns)
         pairs = Pairs(rows, columns, values).check(first_row=block.start)
     n_candidates = queries.census.n_candidates[block]
@@ -154,6 +177,45 @@ def _rank_listed(
     return _rankings(queries, block, ranks, n_candidates, pairs, depth)
 
 
+def _rank_shortlists(
+    queries: Queries, scores: Shortlists, depth: Depth, block: slice
+) -> Rankings:
+    owners, targets = rankings_of(queries, block)
+    pairs, n_candidates = scores.pick(queries, depth, block)
+    pairs._replace(rows=owners[pairs.rows]).check()
+    nothing = ItemSets.empty(*targets.shape)
+    ranks = rank_pairs(pairs, _kernel_block(queries, block, targets, nothing, depth))
+    span = block
+    probability: Floats | None = np.ones(len(owners))
+    if queries.candidates.sampler is None:
+        span, probability = queries.targets.sets.span(block), None
+        # A target that was not listed is no negative either.
+        n_reachable = targets.sizes - queries.census.n_unreachable[block]
+        listed, _ = targets.locate_in(pairs.rows, pairs.items)
+        n_listed = np.bincount(pairs.rows[listed], minlength=len(owners))
+        n_candidates = n_candidates - (n_reachable - n_listed)
+    placements = Placements.cut(
+        targets.rows,
+        queries.targets.values[span],
+        ranks.above,
+        ranks.tied,
+        n_candidates,
+        depth.targets,
+    )
+    kept = pairs if depth.all_scores else NO_PAIRS
+    positions = np.arange(span.start, span.stop)
+    rankings = Rankings(
+        placements, positions, ranks.lists.shift(block.start), kept, probability
+    )
+    if scores.fallback is not None:
+        is_cold, fallback = scores.fallback
+        has_list = np.bincount(pairs.rows, minlength=len(owners)) > 0
+        if (needs_fallback := is_cold[owners] & ~has_list).any():
+            other = rank(queries, fallback, depth, block)
+            return rankings.filled(needs_fallback, other, block.start)
+    return rankings
+
+
 def _kernel_block(
     queries: Queries, block: slice, targets: ItemSets, excluded: ItemSets, depth: Depth
 ) -> Block:
@@ -184,21 +246,24 @@ def _rankings(
     return Rankings(placements, span, ranks.lists.shift(block.start), kept)
 
 
-def _costs(queries: Queries, scores: Scores | ListedScores, depth: Depth) -> Ints:
+def _costs(queries: Queries, scores: Answers, depth: Depth) -> Ints:
     """Return about how many numbers it takes to rank each query, or sampled target."""
     n_targets = queries.targets.sets.sizes.astype(np.int64)
-    if isinstance(scores, ListedScores):
-        return 4 * (scores.rows.sizes + n_targets) + 16
-    n_items, sampler = scores.n_items, queries.candidates.sampler
+    rows = scores.rows if isinstance(scores, ListedScores) else queries.candidates.rows
+    n_listed: int = scores.size(queries, depth) if isinstance(scores, Shortlists) else 0
+    if rows is not None:
+        return 4 * (rows.sizes + n_targets) + (4 * n_listed + 16)
+    n_items, sampler = len(queries.candidates.items), queries.candidates.sampler
     if sampler is not None:
         per_query = queries.excluded.sizes + (n_items // 64 if sampler.exact else 0)
         n_numbers = min(
             sampler.n_negatives, depth.targets if sampler.exact else n_items
         )
-        return np.repeat(per_query // n_targets.clip(min=1) + n_numbers + 32, n_targets)
+        per_target = n_numbers + 4 * n_listed + 32
+        return np.repeat(per_query // n_targets.clip(min=1) + per_target, n_targets)
     # The search counts too, so that no block keeps Ctrl-C waiting.
     search = 64 + n_items // (1024 if is_shallow(depth.targets, n_items) else 64)
-    kept = 4 * depth.lists + n_items * depth.all_scores
+    kept = 4 * max(depth.lists, n_listed) + n_items * depth.all_scores
     return queries.excluded.sizes + 4 * n_targets + (search + kept)
 
 

@@ -1,11 +1,13 @@
 """What ranking a block of queries gives, and how much of it is asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import numpy as np
 
 from sklearn_receval._ranking.kernels.block import NO_PAIRS, Pairs
 from sklearn_receval._ranking.placements import Placements
-from sklearn_receval._utils.typing import Floats, Ints
+from sklearn_receval._utils.typing import Bools, Floats, Ints
 
 #: Deeper than any catalogue.
 FULL_DEPTH = 2**31
@@ -40,3 +42,21 @@ class Rankings:
     lists: Pairs = NO_PAIRS
     scores: Pairs = NO_PAIRS
     probability: Floats | None = None
+
+    def filled(self, marks: Bools, other: "Rankings", first_query: int) -> "Rankings":
+        """Take the marked rankings, which list nothing here, from `other`."""
+        own, theirs = self.placements, other.placements
+        placements = replace(
+            own,
+            above=np.where(marks[own.user], theirs.above, own.above),
+            tied=np.where(marks[own.user], theirs.tied, own.tied),
+            n_candidates=np.where(marks, theirs.n_candidates, own.n_candidates),
+        )
+        lists = other.lists.take(marks[other.lists.rows - first_query])
+        scores = other.scores.take(marks[other.scores.rows])
+        return replace(
+            self,
+            placements=placements,
+            lists=Pairs.join([self.lists, lists]),
+            scores=Pairs.join([self.scores, scores]),
+        )

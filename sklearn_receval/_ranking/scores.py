@@ -239,6 +239,10 @@ class RoutedScores(Scores):
         """Ask about every item."""
         return PairScores(self.pairs, self.n_items).dense(rows)
 
+    def _select(self, items: Ints) -> Scores:
+        first, second = self.first.select(items), self.second.select(items)
+        return RoutedScores(self.marks, first, second)
+
 
 class _SelectedScores(Scores):
     """Some columns of another source."""
@@ -275,6 +279,9 @@ class _RepeatedScores(Scores):
 
     def pairs(self, rows: Ints, items: Ints) -> Array:
         return self.source.pairs(self.rows[rows], items)
+
+    def _select(self, items: Ints) -> Scores:
+        return _RepeatedScores(self.source.select(items), self.rows)
 
     def rank(self, block: Block) -> Ranks:
         try:

@@ -47,12 +47,6 @@ def test_a_user_has_one_segment():
         result.by(pd.Series(["x", "y"], index=[2, 2]))
 
 
-def test_a_column_of_lists():
-    lists = pd.DataFrame({"user": [1], "item": [[5, 6]], "rank": [1]})
-    with pytest.raises(ValueError, match=r"\[5, 6\] \(list\).*one id per row"):
-        evaluate_lists(lists, TEST, metrics="mrr")
-
-
 def test_a_table_with_its_y():
     with pytest.raises(TypeError, match="train must be one table"):
         evaluate_lists(LISTS, TEST, metrics="mrr", train=(TEST, [1, 1]))

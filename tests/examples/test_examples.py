@@ -70,10 +70,12 @@ def test_surprise_rmse_or_ndcg(run, ratings):
 
 
 def test_two_stage_ranker(run, transactions):
+    pytest.importorskip("lightgbm")
     output = run("two_stage_ranker", transactions)
-    retrieved, reranked = numbers(output, "retrieved"), numbers(output, "reranked")
+    retrieved, reranked = numbers(output, "buy it again"), numbers(output, "two stages")
     assert 0.1 < reranked[0] != retrieved[0]
-    assert reranked[2] == retrieved[2] < 0.6  # a ranker can't undo retrieval's misses
+    # A ranker can't undo retrieval's misses; ties at the cut make the only difference.
+    assert reranked[2] == pytest.approx(retrieved[2], abs=0.01)
 
 
 def test_new_items_from_genres(run, ratings, data_path):

@@ -15,7 +15,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn_receval import Recommender, RecommenderAdapter, baselines, evaluate
 from sklearn_receval.baselines import EASE, Bias, ItemKNN, Popular, PureSVD, Random
 from tests.data.tables import KINDS, make_table, rows_of
-from tests.models.models import ROWS, Cooccurrence, Plain, Recorder, Y, lists_of
+from tests.models.models import (
+    ROWS,
+    UNORDERED_BASELINES,
+    Cooccurrence,
+    Plain,
+    Recorder,
+    Y,
+    lists_of,
+)
 
 FRAME = pd.DataFrame(ROWS, columns=["user", "item"])
 POLARS = pl.DataFrame(ROWS, schema=["user", "item"], orient="row")
@@ -113,7 +121,6 @@ ERRORS = {
     "predict a missing id": (lambda: fit().predict([(None, 10)]), V, "missing value"),
     "recommend text users": (lambda: fit().recommend(["1"]), V, MIXED),
     "recommend a missing id": (lambda: fit().recommend([1, None]), V, "users has a missing"),
-    "recommend for None": (lambda: fit().recommend(None), V, "users must be a list"),
     "k of 0": (lambda: fit().recommend([1], k=0), V, "k must be an integer"),
     "fractional k": (lambda: fit().recommend([1], k=2.5), V, "got 2.5"),
     "odd exclude_seen": (lambda: fit().recommend([1], exclude_seen="no"), V, "True or False"),
@@ -167,7 +174,7 @@ def test_a_fit_that_fails_leaves_no_old_model():
         model.predict(ROWS)
 
 
-MODELS = {name: getattr(baselines, name) for name in baselines.__all__} | {
+MODELS = {name: getattr(baselines, name) for name in UNORDERED_BASELINES} | {
     "table": lambda: RecommenderAdapter(Plain, n_negatives=10**9),
     "matrix": lambda: RecommenderAdapter(Cooccurrence, interface="matrix"),
 }

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn_receval import baselines, evaluate, evaluate_scores, holdout_split
 from sklearn_receval.datasets import make_interactions
 from tests.data.tables import FRAMES, rows_of
-from tests.models.models import ROWS, Y, score_grid
+from tests.models.models import ROWS, UNORDERED_BASELINES, Y, score_grid
 
 # Sparse and long-tailed, so that many items tie.
 X, y = make_interactions(80, 300, 700)
@@ -18,7 +18,7 @@ CATALOG = np.arange(300)
 METRICS = ["ndcg@10", "map", "auc"]
 
 
-@pytest.fixture(params=baselines.__all__)
+@pytest.fixture(params=UNORDERED_BASELINES)
 def model(request):
     model = getattr(baselines, request.param)(catalog=CATALOG)
     return model.set_params(n_components=8) if request.param == "PureSVD" else model
@@ -26,7 +26,7 @@ def model(request):
 
 # Random's draws are seeded by the ids.
 all_but_random = pytest.mark.parametrize(
-    "model", [name for name in baselines.__all__ if name != "Random"], indirect=True
+    "model", [name for name in UNORDERED_BASELINES if name != "Random"], indirect=True
 )
 
 

@@ -283,3 +283,35 @@ def test_a_basket_that_the_split_cut_is_refused():
     train, test = (X.assign(basket=X["time"] // 3) for X in (TRAIN, TEST))
     with pytest.raises(ValueError, match="other rows in training"):
         mrr(Popular().fit(train), test, NextItem(), query_col="basket")
+
+
+def noise_in_baskets():
+    rng = np.random.default_rng(0)
+    baskets = np.sort(rng.random((800, 50)).argsort(axis=1)[:, :8], axis=1)
+    return log(*baskets.reshape(200, 32)).assign(time=lambda X: X["time"] // 8)
+
+
+@pytest.mark.parametrize("ties", [None, "random"])
+def test_a_split_of_tied_rows_by_item_id_is_a_warning(ties):
+    def hit_rate(cv):
+        train, test = holdout_split(noise_in_baskets(), cv=cv)
+        model = SequentialRules(1).fit(train)
+        return mrr(model, test, NextItem(ties=ties), metrics="hr@5").scores["hr@5"]
+
+    with pytest.warns(UserWarning, match="in the order of their item ids"):
+        assert hit_rate(LeaveLastOut()) > 0.5
+    assert hit_rate(LeaveLastOut(ties="random", random_state=0)) < 0.2
+
+
+def test_a_cold_step_makes_no_cold_user_on_the_leaderboard():
+    given, models = NextItem(min_history=0), {"a": Popular(), "b": SequentialRules()}
+    comparison = cross_compare(
+        models, WALKS, cv=ColdUserSplit(2), given=given, metrics="mrr"
+    )
+    assert "old users" not in repr(comparison)
+    assert comparison.without_cold_users() is None
+
+
+def test_the_time_column_may_have_another_name_in_the_test_rows():
+    found = mrr(RULES, TEST.rename(columns={"time": "timestamp"}), NextItem())
+    assert found.scores == mrr(RULES, TEST, NextItem()).scores

@@ -18,7 +18,15 @@ from sklearn_receval import (
 from sklearn_receval._models.interfaces.sequence import BATCH_SIZE
 from sklearn_receval.baselines import SequentialRules
 from tests.next_item.plain_loop import sequential_rules
-from tests.next_item.test_protocol import TEST, TRAIN, WALKS, log, mrr, walks
+from tests.next_item.test_protocol import (
+    TEST,
+    TRAIN,
+    WALKS,
+    log,
+    mrr,
+    noise_in_baskets,
+    walks,
+)
 
 item_lists = st.lists(st.lists(st.integers(0, 4), max_size=8), max_size=6)
 
@@ -125,6 +133,13 @@ def test_validate_keeps_seen_items_if_users_come_back():
     assert model.estimator_.scores[-1] == 1
 
 
+@pytest.mark.parametrize("query_col", [None, "time"])
+def test_validate_does_not_reward_the_order_of_tied_rows(query_col):
+    model = adapt(validation=LeaveLastOut(basket_col="time"), query_col=query_col)
+    untrained, trained = model.fit(noise_in_baskets()).estimator_.scores
+    assert trained < 1.3 * untrained
+
+
 def test_a_model_gets_batches_of_bounded_size():
     model = adapt().fit(TRAIN)
     mrr(model, walks(400).assign(user=lambda X: X["user"] + 100), NextItem())
@@ -181,7 +196,8 @@ def returning(output, method="predict"):
             RecommenderAdapter(Chain, interface="matrix", session_col=0),
             "session_col can't",
         ),
-        (adapt(validation=0.1), "must be a splitter"),
+        (adapt(validation=0.1), "Raised for validation=0.1"),
+        (returning(None).set_params(validation=LeaveLastOut()), "that parameter"),
         (SequentialRules(0), "max_steps must be"),
     ],
 )

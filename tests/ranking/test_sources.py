@@ -10,9 +10,12 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.matrices import MatrixInteractions
+from sklearn_receval._data.queries import QueryKeys
 from sklearn_receval._data.sets import ItemSets
-from sklearn_receval._protocol.queries import prepare_users
+from sklearn_receval._protocol.candidates import Candidates
+from sklearn_receval._protocol.queries import prepare_lists
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.kernels.block import Block, NaNScoreError, Pairs
 from sklearn_receval._ranking.rank import top_lists
@@ -28,7 +31,9 @@ from tests.ranking.test_producers import assert_ranks, random_block
 
 def top_items(source, k, users, items):
     nothing = MatrixInteractions(ItemSets.empty(0, 0))
-    queries = prepare_users(users, Vocabulary(items, "item"), nothing, False)
+    asked = Interactions(QueryKeys.of_users(users).users, None)
+    candidates = Candidates("catalog", Vocabulary(items, "item"))
+    queries = prepare_lists(asked, candidates, False, nothing)
     return top_lists(queries, source, k)
 
 

@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import check_estimator
 
 from sklearn_receval import RecommenderAdapter, baselines
+from tests.models.models import UNORDERED_BASELINES
 
 # Each check that fails, with the reason and what the failure must say.
 WORDING = "refused, but in our own words"
@@ -41,7 +42,7 @@ def messages(error):
     "estimator",
     [
         RecommenderAdapter(Ridge()),
-        *(getattr(baselines, n)() for n in baselines.__all__),
+        *(getattr(baselines, n)() for n in UNORDERED_BASELINES),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )

@@ -1,5 +1,6 @@
 """Models with ``fit(sequences)``, and ``predict(sequences)`` or ``factors``."""
 
+import inspect
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -25,7 +26,6 @@ from sklearn_receval.metrics._spec import parse_specs
 OPTIONS = ("session_col", "validation")
 #: How many sequences a model gets at once, which bounds the memory of a network.
 BATCH_SIZE = 1024
-# A step has one target, whose gain cancels out.
 _VALIDATION_SPECS = parse_specs("ndcg(gain=binary)@10")
 
 
@@ -38,20 +38,35 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
         )
     trained, fit_params = data, options.fit_params
     if options.validation is not None:
-        trained, held_out = data.split(options.validation)
-        test = _prepare_validation(trained, held_out, options.session_col)
+        _check_takes_validate(estimator)
+        try:
+            trained, held_out = data.split(options.validation)
+            test = _prepare_validation(trained, held_out, options.session_col)
+        except (ValueError, TypeError) as error:
+            error.add_note(f"Raised for validation={options.validation!r}.")
+            raise
         fit_params = fit_params | {"validate": partial(_validate, trained, test)}
     histories = trained.histories(options.session_col)
     estimator.fit(histories.sequences(data.numbered_items, writable=True), **fit_params)
     return _model(estimator, data)
 
 
+def _check_takes_validate(estimator: Any) -> None:
+    try:
+        inspect.signature(estimator.fit).bind_partial(validate=None)
+    except TypeError:
+        raise TypeError(
+            f"With validation=, {type(estimator).__name__}.fit gets a function as "
+            "validate. Give it that parameter, or leave validation out."
+        ) from None
+
+
 def _prepare_validation(
     trained: TrainingData, held_out: TrainingData, session_col: ColumnKey
 ) -> PreparedTest:
     """Make a step of each held-out row; seen items stay only if users come back."""
-    rule = NextItem(session_col=session_col, ties="order")
-    protocol = Protocol(given=rule, query_col=held_out.table.require("user"))
+    # Tied rows are shuffled, or training would stop where it knows their order best.
+    protocol = Protocol(given=NextItem(session_col=session_col, ties="random"))
     training, X = trained.remember(with_columns=True), native(held_out.table)
 
     def prepare(exclude_seen: bool) -> PreparedTest:

@@ -104,6 +104,13 @@ class Block:
             self, rows=self.rows[queries], targets=targets, excluded=excluded
         )
 
+    def take(self, queries: Ints) -> "Block":
+        """Keep some ascending queries."""
+        targets, excluded = self.targets.take(queries), self.excluded.take(queries)
+        return replace(
+            self, rows=self.rows[queries], targets=targets, excluded=excluded
+        )
+
     def in_parts(self, size: int, rank: Callable[["Block"], Ranks]) -> Ranks:
         """Rank at most `size` queries at a time, which keeps a kernel in the cache."""
         return self.in_slices(list(blocks(len(self), size)), rank)
@@ -132,9 +139,7 @@ class Block:
         if not queries.any():
             return others
         chosen = np.flatnonzero(queries)
-        targets, excluded = self.targets.take(chosen), self.excluded.take(chosen)
-        rows = self.rows[chosen]
-        part = rank(replace(self, rows=rows, targets=targets, excluded=excluded))
+        part = rank(self.take(chosen))
         entries = queries[self.targets.rows]
         others.above[entries], others.tied[entries] = part.above, part.tied
         kept = others.lists.take(~queries[others.lists.rows])

@@ -1,0 +1,79 @@
+"""The tables that a function of features gets, and the one that it returns."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from sklearn_receval._data.columns import as_column, to_numpy
+from sklearn_receval._data.frames import Columns, is_one_column, stack_columns
+from sklearn_receval._data.labels import check_output_labels
+from sklearn_receval._data.table import Table
+from sklearn_receval._utils.typing import Array
+
+
+def with_y(table: Table, y: Array | None) -> Table:
+    """Copy a table, adding `y` as the column of that name or, to an array, the last."""
+    if y is None:
+        return Table(table.copy(), name="history", **table.keys)
+    keys = {
+        name: key if key is None or not table.is_array else table.resolve(key, name)
+        for name, key in table.keys.items()
+    }
+    if table.is_array:
+        return Table(
+            stack_columns([*table.data.T, y], exact=True), name="history", **keys
+        )
+    column = nw.new_series("y", y.copy(), backend=table.data.implementation)
+    return Table(table.data.with_columns(column).to_native(), name="history", **keys)
+
+
+def append_rows(table: Table, rows: Table) -> Table:
+    """Put more rows after those of a table, whose columns they must have."""
+    if table.is_array != rows.is_array or not set(table.names) <= set(rows.names):
+        raise ValueError(
+            "features gets the given rows after the training rows, so they need the "
+            f"columns {table.names}, but have {rows.names}. Give them those of "
+            "training."
+        )
+    if table.is_array:
+        joined = np.concatenate([table.data, rows.data[:, : len(table.names)]])
+    else:
+        own = rows.data.select(nw.col(n).cast(t) for n, t in table.data.schema.items())
+        joined = nw.maybe_reset_index(nw.concat([table.data, own])).to_native()
+    return Table(joined, name=table.name, **table.keys)
+
+
+def read_pair_features(found: Any, pairs: Any, taken: Collection[str]) -> Columns:
+    """Return the columns of a dataframe, series, dict or array with a row per pair."""
+    name, asked = "The output of features", Table(pairs)
+    check_output_labels(np.arange(len(asked)), found, name)
+    if isinstance(found, Mapping):
+        columns = {key: as_column(values, name) for key, values in found.items()}
+    elif is_one_column(found):
+        columns = {getattr(found, "name", None) or "feature_0": as_column(found, name)}
+    else:
+        table = Table(found, name=name)
+        columns = {
+            f"feature_{key}" if table.is_array else key: table.column(key)
+            for key in table.names
+        }
+    for key, column in columns.items():
+        if len(column) != len(asked):
+            raise ValueError(
+                f"features returned {len(column):,} rows for {len(asked):,} pairs. "
+                "Return one for each, in their order, as a left join does."
+            )
+        if key in taken:
+            raise ValueError(
+                f"The ranker has its own column {key!r}. Rename it in features."
+            )
+        if key in asked.names and not np.array_equal(
+            to_numpy(column), to_numpy(asked.column(key))
+        ):
+            raise ValueError(
+                f"features returned the column {key!r} in another order than that of "
+                "the pairs. Keep their order, as a left join does."
+            )
+    return columns

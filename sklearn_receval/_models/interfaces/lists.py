@@ -1,0 +1,27 @@
+"""Models with ``fit(X, y)`` and ``recommend(users, k)``."""
+
+from typing import Any
+
+from sklearn_receval._evaluation.model import Model
+from sklearn_receval._models.interfaces import Options
+from sklearn_receval._models.lists_model import ListsModel
+from sklearn_receval._models.training import TrainingData
+from sklearn_receval._utils.estimators import fit_weighted
+
+OPTIONS = ()
+
+
+def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
+    """Fit on the table as it came."""
+    if not hasattr(estimator, "recommend"):
+        raise TypeError(
+            f"{type(estimator).__name__} has no way to list items. Give it "
+            "recommend(users, k), or choose another interface."
+        )
+    y = None if data.y is None else data.y.copy()
+    fit_weighted(
+        estimator, data.table.copy(), y, data.log.weights, **options.fit_params
+    )
+    training = data.remember(with_columns=False)
+    example = data.table.subset(data.log.item_codes.argmin(axis=0, keepdims=True))
+    return ListsModel(estimator, training, example, len(data.numbered_items))

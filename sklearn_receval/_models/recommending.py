@@ -1,0 +1,147 @@
+"""List items for users, under the same rules as an evaluation."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._data.frames import Layout, is_one_column, related
+from sklearn_receval._data.ids import Coded, Vocabulary, code_ids
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._data.table import Table
+from sklearn_receval._evaluation.asking import ask_scores, with_history
+from sklearn_receval._evaluation.fitted import Fitted, Training
+from sklearn_receval._protocol.candidates import (
+    call_candidates,
+    find_query_col,
+    read_candidates,
+)
+from sklearn_receval._protocol.given import Revealed, split_given
+from sklearn_receval._protocol.options import NextItem, OnePlusRandom, Protocol
+from sklearn_receval._protocol.queries import prepare_lists
+from sklearn_receval._protocol.targets import decide_by_repeats
+from sklearn_receval._ranking.kernels.block import NO_PAIRS, Pairs
+from sklearn_receval._ranking.rank import top_lists
+from sklearn_receval._utils.groups import bounds_of, ranges
+from sklearn_receval._utils.typing import Floats
+
+
+def recommend(
+    fitted: Fitted,
+    layout: Layout,
+    users: Any,
+    k: int,
+    protocol: Protocol,
+) -> Any:
+    """Return a table of lists, like the table that was fitted."""
+    training, candidates, revealed = fitted.training, protocol.candidates, None
+    if isinstance(candidates, OnePlusRandom):
+        raise ValueError(
+            "OnePlusRandom draws negatives for targets, and recommend has none. Leave "
+            "candidates out."
+        )
+    if protocol.given is not None:
+        revealed = _read_given(protocol.given, training)
+    exclude_seen = not protocol.ranks_test_rows and decide_by_repeats(
+        protocol.exclude_seen, training.log
+    )
+    if users is None:
+        users = (training.log if revealed is None else revealed.history).users.ids
+    users = [users] if isinstance(users, str | Integral) else users
+    if callable(candidates):
+        candidates = call_candidates(candidates, users)
+
+    asked = _read_users(users, layout, candidates)
+    lists, items = NO_PAIRS, training.catalog
+    if len(asked):
+        lists, items = list_items(fitted, asked, k, exclude_seen, candidates, revealed)
+    return _as_table(lists, asked, items, layout, training.log.users)
+
+
+def _read_given(given: Any, training: Training) -> Revealed:
+    if isinstance(given, NextItem) or hasattr(given, "get_n_splits"):
+        raise ValueError(
+            f"given={given!r} divides test rows, and recommend has none. Pass the "
+            "rows to reveal, as a table or as (X, y)."
+        )
+    X, y = split_given(given)
+    return Revealed.read(related(training.table, X, "given"), y, training.log)
+
+
+def _read_users(users: Any, layout: Layout, candidates: Any) -> Interactions:
+    """Read user ids, or a table of users and their context, as the rows of queries."""
+    if is_one_column(users):
+        codes, ids = code_ids(users, "users")
+        column = layout.ids("user", ids)[codes]
+        table = Table(
+            layout.build({layout.names["user"]: column}), name="users", user_col=0
+        )
+    else:
+        table = related(layout.empty, users, "users")
+        name = layout.empty.keys["query_col"]
+        if isinstance(name, str) and table.named(name):
+            table.keys["query_col"] = name
+    query_col, with_items = (
+        find_query_col(table, candidates),
+        isinstance(candidates, str),
+    )
+    return Interactions.read(table, query_col=query_col, with_items=with_items)
+
+
+def list_items(
+    fitted: Fitted,
+    asked: Interactions,
+    k: int,
+    exclude_seen: bool,
+    candidates: Any = None,
+    revealed: Revealed | None = None,
+) -> tuple[Pairs, Vocabulary]:
+    """Return each query's best items, and the vocabulary that they are coded by."""
+    training = fitted.training
+    resolved = read_candidates(
+        candidates, asked, training.catalog, training.log, like=training.table
+    )
+    queries = prepare_lists(asked, resolved, exclude_seen, training.log, revealed)
+    scores = ask_scores(with_history(fitted.model, queries), queries)
+    return top_lists(queries, scores, k), resolved.items
+
+
+def predict_by_listing(fitted: Fitted, table: Table) -> Floats:
+    """Return each row's score in its user's list, or -inf if it is not listed."""
+    asked, k = Interactions.read(table), len(fitted.training.catalog)
+    lists, items = list_items(fitted, asked, k, exclude_seen=False)
+    listed, scores = ItemSets.with_largest(*lists, (len(asked.users), len(items) + 1))
+    codes = items.recode(table.items)
+    entries = listed.find(asked.user_codes, np.where(codes < 0, len(items), codes))
+    predictions: Floats = np.append(scores, -np.inf)[entries]
+    return predictions
+
+
+def _as_table(
+    lists: Pairs,
+    asked: Interactions,
+    items: Vocabulary,
+    layout: Layout,
+    known: Vocabulary,
+) -> Any:
+    """Put the lists in the order in which they were asked for."""
+    names, (users, query_ids) = layout.names, asked.query_keys
+    if taken := {"rank", "score"}.intersection(names.values()):
+        raise ValueError(
+            f"The lists have their own column {taken.pop()!r}. Rename the id column "
+            "of that name, and fit again."
+        )
+    order = Coded(asked.query_codes, users.codes).order_of_appearance()
+    sizes = np.bincount(lists.rows, minlength=len(order))
+    lists = lists.take(ranges(bounds_of(sizes)[order], sizes[order]))
+    user_ids = users.ids if len(asked) else known.ids  # for the type of an empty column
+    columns = {
+        names["user"]: layout.ids("user", user_ids)[users.codes[lists.rows]],
+        names["item"]: layout.ids("item", items.ids)[lists.items],
+        "rank": ranges(1, sizes[order]),
+        "score": lists.scores.astype(np.float64),
+    }
+    if query_ids is not None:
+        columns[asked.query_col] = query_ids.ids[query_ids.codes[lists.rows]]
+    return layout.build(columns, exact=True)

@@ -1,0 +1,150 @@
+"""Retrieve a few candidates with one model, and order them with another."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sklearn_receval._data.frames import Columns, Layout
+from sklearn_receval._data.interactions import find_times
+from sklearn_receval._data.pair_features import append_rows, read_pair_features, with_y
+from sklearn_receval._data.table import Table
+from sklearn_receval._evaluation.asking import ask_scores
+from sklearn_receval._evaluation.fitted import Fitted, Training
+from sklearn_receval._evaluation.model import ListingModel, Model
+from sklearn_receval._evaluation.predictions import predict_scores
+from sklearn_receval._models.recommending import predict_by_listing
+from sklearn_receval._protocol.given import Revealed, lacks_y_error
+from sklearn_receval._protocol.queries import Queries
+from sklearn_receval._ranking.kernels.block import Pairs
+from sklearn_receval._ranking.rank import best_pairs
+from sklearn_receval._ranking.rankings import Depth
+from sklearn_receval._ranking.shortlists import Answers, Picked, Shortlists, rankings_of
+from sklearn_receval._utils.groups import ranges
+from sklearn_receval._utils.typing import Array, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Retrieval:
+    """A fitted retriever, and all it takes to describe its pairs to the ranker.
+
+    Attributes
+    ----------
+    history : the table that it was fitted on, with `y`; only if there are `features`.
+    exclude_seen : whether it leaves seen items out even where they are candidates.
+    """
+
+    model: Model
+    layout: Layout
+    n_candidates: int
+    exclude_seen: bool
+    features: Callable[[Any, Any], Any] | None
+    history: Table | None
+
+    def retrieve(self, queries: Queries, scores: Answers, block: slice) -> Picked:
+        """List the candidates of each ranking of a block, best first."""
+        picked = best_pairs(queries, scores, self.n_candidates, block)
+        if self.exclude_seen and queries.candidates.sampler is not None:
+            # Negatives are never seen, but a target may be.
+            pairs, (owners, _) = picked.pairs, rankings_of(queries, block)
+            is_seen = queries.seen.contains(owners[pairs.rows], pairs.items)
+            return picked._replace(pairs=pairs.take(~is_seen))
+        return picked
+
+    def narrow(self, queries: Queries) -> Queries:
+        """Take out of the candidates what the retriever never lists."""
+        if not self.exclude_seen or queries.candidates.sampler is not None:
+            return queries
+        return replace(
+            queries,
+            excluded=queries.seen.narrow(len(queries.candidates.items)),
+            targets=queries.targets.keep(~queries.targets.is_repeat),
+        )
+
+    def describe(self, queries: Queries, owners: Ints, pairs: Pairs) -> Any:
+        """Return the ranker's table; ``owners[pairs.rows]`` are the pairs' queries."""
+        columns: Columns = {
+            "retrieval_score": pairs.scores.astype(np.float64),
+            "retrieval_rank": ranges(1, np.bincount(pairs.rows)),
+        }
+        if self.features is not None:
+            assert self.history is not None
+            users, layout = queries.test.query_keys.users, self.layout
+            ids = {
+                layout.names["user"]: layout.ids("user", users.ids)[
+                    users.codes[owners[pairs.rows]]
+                ],
+                layout.names["item"]: layout.ids("item", queries.candidates.items.ids)[
+                    pairs.items
+                ],
+            }
+            asked = layout.build(ids | self._last_time(len(pairs.rows)))
+            found = self.features(self.history.copy(), asked)
+            columns |= read_pair_features(found, layout.build(ids), taken=columns)
+        return self.layout.build(columns)
+
+    def _last_time(self, n_rows: int) -> Columns:
+        assert self.history is not None
+        if (row := self._last_row) is None:
+            return {}
+        name = self.history.require("time")
+        return {name: self.history.column(name)[np.full(n_rows, row)]}
+
+    @cached_property
+    def _last_row(self) -> int | None:
+        assert self.history is not None
+        times = find_times(self.history)
+        return None if times is None else int(times.argmax())
+
+
+@dataclass(frozen=True, eq=False)
+class Reranker(ListingModel):
+    """Lists what `retrieval` does, in the order of the ranker's scores."""
+
+    retrieval: Retrieval
+    ranker: Any
+    training: Training
+
+    def shortlists(self, queries: Queries) -> Shortlists:
+        """Return a source that retrieves and ranks a block at a time."""
+        narrowed = self.retrieval.narrow(queries)
+        return _Reranked(self, narrowed, ask_scores(self.retrieval.model, narrowed))
+
+    def predict(self, table: Table) -> Array:
+        """Look each row up in its user's list."""
+        return predict_by_listing(Fitted(self, self.training), table)
+
+    def fold_in(self, revealed: Revealed) -> Model:
+        """Let the retriever and the features know the rows."""
+        model, history = self.retrieval.model.fold_in(revealed), self.retrieval.history
+        if history is not None:
+            if revealed.lacks_y:
+                raise lacks_y_error()
+            y = None if self.training.log.y is None else revealed.rows.y
+            history = append_rows(history, with_y(revealed.rows.table, y))
+        retrieval = replace(self.retrieval, model=model, history=history)
+        return replace(self, retrieval=retrieval)
+
+
+class _Reranked(Shortlists):
+    def __init__(self, model: Reranker, queries: Queries, scores: Answers) -> None:
+        self.model, self.queries, self.scores = model, queries, scores
+
+    def size(self, queries: Queries, depth: Depth) -> int:
+        n_candidates = min(self.model.retrieval.n_candidates, len(queries.items))
+        if isinstance(self.scores, Shortlists):
+            return self.scores.size(queries, Depth(lists=n_candidates))
+        return n_candidates
+
+    def pick(self, queries: Queries, depth: Depth, block: slice) -> Picked:
+        retrieval = self.model.retrieval
+        pairs, n_candidates = retrieval.retrieve(self.queries, self.scores, block)
+        if queries.candidates.sampler is None:  # before any were narrowed down
+            n_candidates = queries.census.n_candidates[block]
+        if len(pairs.rows):
+            X = retrieval.describe(queries, rankings_of(queries, block)[0], pairs)
+            scores = predict_scores(self.model.ranker, X, len(pairs.rows))
+            pairs = pairs._replace(scores=scores)
+        return Picked(pairs, n_candidates)

@@ -1,0 +1,92 @@
+"""Rank each query against the items that are available to it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._protocol.availability import Availability
+from sklearn_receval._ranking.kernels.block import Block, NaNScoreError, Pairs, Ranks
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._utils.groups import blocks, ranges, run_bounds, stable_order
+from sklearn_receval._utils.typing import Ints
+
+#: About how many (query, window) pairs are compared at once.
+MASK_CELLS = 2**22
+
+
+def rank_available(scores: Scores, availability: Availability, block: Block) -> Ranks:
+    """Rank queries of one group and a short time together, on their items alone."""
+    above, tied, _ = Ranks.nowhere(block.targets.size)
+    lists = []
+    for queries, windows in _parts(availability, availability.places[block.rows]):
+        part = block.take(queries)
+        ranks = _rank_part(scores, availability, windows, part)
+        entries = ranges(block.targets.bounds[queries], part.targets.sizes)
+        above[entries], tied[entries] = ranks.above, ranks.tied
+        lists.append(ranks.lists._replace(rows=queries[ranks.lists.rows]))
+    return Ranks(above, tied, Pairs.join(lists))
+
+
+def _parts(availability: Availability, places: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Yield some ascending queries, and the windows that are open for any of them."""
+    order = stable_order(places)
+    groups = availability.groups[places[order]]
+    for start, stop in pairwise(run_bounds(groups)):
+        own, windows = order[start:stop], availability.windows_of(groups[start])
+        starts, stops = availability.starts[windows], availability.stops[windows]
+        changes = (starts > places[own[0]]) | (stops <= places[own[-1]])
+        for part in blocks(len(own), MASK_CELLS // (1 + int(changes.sum()))):
+            first, last = places[own[part][[0, -1]]]
+            if (is_open := (starts <= last) & (stops > first)).any():
+                yield np.sort(own[part]), windows[is_open]
+
+
+def _rank_part(
+    scores: Scores, availability: Availability, windows: Ints, block: Block
+) -> Ranks:
+    """Rank on the windows' items, of which each query excludes those that it lacks."""
+    items = np.unique(availability.items[windows])
+    codes = np.full(scores.n_items, -1)
+    codes[items] = np.arange(len(items))
+    closed = _closed(availability, windows, block.rows).recode(codes, len(items))
+    is_open = availability.contains(block.rows[block.targets.rows], block.targets.items)
+    part = replace(
+        block,
+        targets=block.targets.keep(is_open).recode(codes, len(items)),
+        excluded=block.excluded.recode(codes, len(items)) | closed,
+        depth=min(block.depth, len(items)),
+        list_size=min(block.list_size, len(items)),
+        priority=_places_of(block.priority[items])
+        if block.list_size
+        else block.priority,
+    )
+    try:
+        ranks = scores.select(items).rank(part)
+    except NaNScoreError as error:
+        row, item = error.args
+        raise NaNScoreError(row, items[item]) from None
+    above, tied, _ = Ranks.nowhere(block.targets.size)
+    above[is_open], tied[is_open] = ranks.above, ranks.tied
+    return Ranks(above, tied, ranks.lists._replace(items=items[ranks.lists.items]))
+
+
+def _closed(availability: Availability, windows: Ints, queries: Ints) -> ItemSets:
+    """Return the items of `windows` that each query lacks."""
+    places = availability.places[queries, np.newaxis]
+    starts, stops = availability.starts[windows], availability.stops[windows]
+    changing = np.sort(windows[(starts > places.min()) | (stops <= places.max())])
+    is_open = availability.starts[changing] <= places
+    is_open &= places < availability.stops[changing]
+    items, firsts = np.unique(availability.items[changing], return_index=True)
+    if len(items) < len(changing):
+        is_open = np.logical_or.reduceat(is_open, firsts, axis=1)
+    rows, columns = np.nonzero(~is_open)
+    shape = len(queries), int(availability.items[-1]) + 1
+    return ItemSets.from_sorted(rows, items[columns], shape)
+
+
+def _places_of(priority: Ints) -> Ints:
+    return np.argsort(np.argsort(priority)).astype(np.int32)

@@ -1,0 +1,176 @@
+"""`Available` equals the table of pairs that it stands for."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+
+from sklearn_receval import (
+    Available,
+    NextItem,
+    RecommenderAdapter,
+    compare,
+    evaluate,
+    make_ranking_scorer,
+    make_scorers,
+)
+from sklearn_receval._ranking import available, rank
+from sklearn_receval.baselines import ItemKNN, PersonalPopular, Popular, PureSVD
+from tests.data.tables import make_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn_receval.EvaluationWarning")
+MODELS = [
+    Popular(),
+    PersonalPopular(),
+    ItemKNN(3),
+    PureSVD(2),
+    RecommenderAdapter(Ridge()),
+]
+SPECS = ["ndcg@2", "mrr", "recall@40", "coverage@3", "novelty@2"]
+
+
+def make_shop(rng, n_items):
+    def draw(n_rows, **highs):
+        return pd.DataFrame({n: rng.integers(h, size=n_rows) for n, h in highs.items()})
+
+    train = draw(60, user=7, item=n_items - 2).assign(time=-1)
+    test = draw(25, user=8, item=n_items, request=2, time=10)
+    test = test.assign(
+        region=np.array(list("xyz"))[test["user"] % 3], app=test["user"] % 2
+    )
+    stock = draw(4 * n_items, item=n_items, app=2, start=10, end=12)
+    stock["region"] = rng.choice(list("xyw"), len(stock))
+    for bound in "start", "end":
+        stock[bound] = stock[bound].mask(rng.random(len(stock)) < 0.3)
+    return train, test, stock
+
+
+def expand(stock, test, keys, on, start_col, end_col):
+    queries = test.sort_values("time").groupby(keys, as_index=False).first()
+    pairs = queries.drop(columns="item").merge(
+        stock, on=on or None, how="inner" if on else "cross"
+    )
+    if start_col:
+        pairs = pairs[~(pairs["start"] > pairs["time"])]
+    if end_col:
+        pairs = pairs[~(pairs["end"] <= pairs["time"])]
+    return pairs[[*keys, "item"]].drop_duplicates()
+
+
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from(MODELS),
+    st.sampled_from([[], ["region"], ["region", "app"]]),
+    st.sampled_from([None, "start"]),
+    st.sampled_from([None, "end"]),
+    st.sampled_from([None, "request"]),
+    st.booleans(),
+)
+def test_it_equals_the_expanded_pairs(
+    seed, model, on, start_col, end_col, query_col, exclude
+):
+    rng = np.random.default_rng(seed)
+    train, test, stock = make_shop(rng, rng.choice([8, 70]))
+    model.fit(train, train["item"] % 3 if hasattr(model, "estimator") else None)
+    keys = ["user", query_col] if query_col else ["user"]
+    pairs = expand(stock, test, keys, on, start_col, end_col)
+    reachable = test[[*keys, "item"]].merge(pairs)[["user", "item"]].to_numpy()
+    assume(
+        set(map(tuple, reachable)) - set(map(tuple, train[["user", "item"]].to_numpy()))
+    )
+    offer = Available(stock, start_col=start_col, end_col=end_col, on=on)
+    keywords = {"exclude_seen": exclude, "query_col": query_col}
+
+    expected = evaluate(model, test, metrics=SPECS, candidates=pairs, **keywords)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rank, "BLOCK_COST", int(rng.choice([700, 2**20])))
+        patch.setattr(available, "MASK_CELLS", int(rng.choice([20, 2**22])))
+        found = evaluate(model, test, metrics=SPECS, candidates=offer, **keywords)
+    assert found.scores == pytest.approx(expected.scores)
+    assert found.counts == expected.counts
+    for spec, values in expected.per_query.items():
+        assert_allclose(found.per_query[spec], values)
+    compare({"found": found, "expected": expected})  # refuses other candidates
+
+    def sum_of_scores(y_true, y_score):
+        return np.sum(np.clip(y_score, -9, 9)) + len(y_true)
+
+    first, second = (
+        make_ranking_scorer(sum_of_scores, candidates=c, **keywords)(model, test)
+        for c in (offer, pairs)
+    )
+    assert first == pytest.approx(second)
+
+
+MODEL = Popular().fit(
+    pd.DataFrame({"user": [1, 2, 3, 1, 2, 1], "item": list("aaabbc")})
+)
+DAYS = np.arange("2024-01-01", "2024-01-09", dtype="datetime64[D]").astype(
+    "datetime64[us]"
+)
+STOCK = pd.DataFrame(
+    {"item": list("abc"), "since": DAYS[[0, 2, 0]], "until": DAYS[[2, 4, 7]]}
+)
+VISITS = pd.DataFrame(
+    {"user": [7, 8, 9], "item": "c", "time": DAYS[[1, 2, 4]], "shop": 1}
+)
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "pyarrow"])
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_window_holds_from_its_start_until_before_its_end(kind, as_text):
+    until = ["2024-01-03", "2024-01-05", None] if as_text else STOCK["until"].to_numpy()
+    stock = make_table(
+        kind, item=list("abc"), since=STOCK["since"].to_numpy(), until=until
+    )
+    offer = Available(stock, start_col="since", end_col="until")
+    result = evaluate(MODEL, VISITS, metrics="mrr", candidates=offer)
+    assert result.per_user["mrr"].tolist() == [0.5, 0.5, 1]
+    assert MODEL.recommend(VISITS, 1, candidates=offer)["item"].tolist() == list("abc")
+
+
+def test_each_step_has_its_own_time():
+    offer = Available(STOCK, start_col="since", end_col="until")
+    keywords = {"given": NextItem(min_history=0), "exclude_seen": False}
+    result = evaluate(
+        MODEL, VISITS.assign(user=7), metrics="mrr", candidates=offer, **keywords
+    )
+    assert result.per_query["mrr"].tolist() == [0.5, 0.5, 1]
+
+
+def test_a_scorer_shows_no_table():
+    scorer = make_scorers(["mrr"], candidates=Available(STOCK, on="shop"))["mrr"]
+    assert "Available(<table>, on='shop')" in repr(scorer)
+
+
+@pytest.mark.parametrize(
+    ("offer", "test", "message"),
+    [
+        (
+            Available(STOCK.assign(shop=1), on="shop"),
+            VISITS.assign(user=7, shop=[1, 2, 1]),
+            "user 7 has several values of 'shop'.*query_col",
+        ),
+        (Available(STOCK, on="shop"), VISITS, "on='shop' is not a column of the items"),
+        (Available(STOCK.assign(shop=2), on="shop"), VISITS, "holds for any query"),
+        (Available(STOCK.assign(shop="1"), on="shop"), VISITS, "shop ids are strings"),
+        (Available(STOCK, start_col="from"), VISITS, "start_col='from' is not"),
+        (Available(STOCK, start_col="since"), VISITS.assign(time=5), "has dates, but"),
+        (
+            Available(STOCK, start_col="since"),
+            VISITS.assign(time=VISITS["time"].dt.tz_localize("UTC")),
+            "has a time zone, but",
+        ),
+        (
+            Available(STOCK, start_col="since"),
+            VISITS[["user", "item"]],
+            "no time column",
+        ),
+    ],
+)
+def test_mistakes(offer, test, message):
+    with pytest.raises(ValueError, match=message):
+        evaluate(MODEL, test, metrics="mrr", candidates=offer)
