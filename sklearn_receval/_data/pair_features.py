@@ -48,7 +48,8 @@ def append_rows(table: Table, rows: Table) -> Table:
 def read_pair_features(found: Any, pairs: Any, taken: Collection[str]) -> Columns:
     """Return the columns of a dataframe, series, dict or array with a row per pair."""
     name, asked = "The output of features", Table(pairs)
-    check_output_labels(np.arange(len(asked)), found, name)
+    for part in found.values() if isinstance(found, Mapping) else [found]:
+        check_output_labels(np.arange(len(asked)), part, name)
     if isinstance(found, Mapping):
         columns = {key: as_column(values, name) for key, values in found.items()}
     elif is_one_column(found):

@@ -42,7 +42,7 @@ def evaluate(
         exclude_seen : bool, default=None
             Whether a user's history leaves their candidates and targets. By default
             True if that drops at most 5% of the targets, and otherwise an error.
-        candidates : "test", table, callable or OnePlusRandom, default=None
+        candidates : "test", table, callable, Available or OnePlusRandom, default=None
             What the targets are ranked against; by default the whole catalogue. A
             table holds (user, item) pairs, or items for everyone. A callable makes
             such a table from `X_test`.

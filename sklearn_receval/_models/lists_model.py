@@ -49,7 +49,9 @@ class ListsModel(ListingModel):
 
     def predict(self, table: Table) -> Array:
         """Look each row up in its user's list."""
-        return predict_by_listing(Fitted(self, self.training), table)
+        return predict_by_listing(
+            Fitted(self, self.training), table, exclude_seen=False
+        )
 
 
 class _AskedLists(Shortlists):
@@ -68,7 +70,7 @@ class _AskedLists(Shortlists):
         if queries.candidates.kind == "catalog":
             # Room for the seen items too, rounded up so that many users share a call.
             n_seen = queries.excluded[block].sizes
-            lengths += np.where(n_seen > 0, 2 ** np.frexp(n_seen)[1], 0)
+            lengths += np.where(n_seen > 0, _next_power_of_two(n_seen), 0)
         lengths = lengths.clip(max=self.model.n_items) * queries.is_scored[owners]
         parts = [
             self._ask(queries, owners, np.flatnonzero(lengths == k), k)
@@ -82,10 +84,22 @@ class _AskedLists(Shortlists):
         users = all_users.ids[distinct]
         answer = self.model.estimator.recommend(users.copy(), k)
         lists = parse_lists(answer, users, self.model.example)
+        listed, known = lists.items.ids, (self.model.training.log.items, queries.items)
+        if len(listed) and all((items.find(listed) < 0).all() for items in known):
+            raise ValueError(
+                f"No item that recommend listed, such as {listed.item(0)!r}, is a "
+                f"known one, such as {known[0].ids.item(0)!r}. Return the items' ids, "
+                "not their positions."
+            )
         own, rows = lists.scores(QueryKeys(Coded(codes, users))).rows.of(slice(None))
         items = queries.candidates.items.recode(lists.items)[rows]
         pairs = Pairs(rankings[own], items, lists.values[rows].astype(np.float64))
         return pairs.take(items >= 0)
+
+
+def _next_power_of_two(counts: Ints) -> Ints:
+    powers: Ints = 2 ** np.frexp(counts)[1]
+    return powers
 
 
 def _keep_candidates(pairs: Pairs, queries: Queries, block: slice) -> Picked:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._data.frames import Layout, is_one_column, related
+from sklearn_receval._data.frames import Layout, is_one_column, native, related
 from sklearn_receval._data.ids import Coded, Vocabulary, code_ids
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.sets import ItemSets
@@ -49,10 +49,12 @@ def recommend(
     if users is None:
         users = (training.log if revealed is None else revealed.history).users.ids
     users = [users] if isinstance(users, str | Integral) else users
+    table = _table_of_users(users, layout)
     if callable(candidates):
-        candidates = call_candidates(candidates, users)
+        candidates = call_candidates(candidates, native(table))
 
-    asked = _read_users(users, layout, candidates)
+    query_col, with_items = find_query_col(table, candidates), protocol.ranks_test_rows
+    asked = Interactions.read(table, query_col=query_col, with_items=with_items)
     lists, items = NO_PAIRS, training.catalog
     if len(asked):
         lists, items = list_items(fitted, asked, k, exclude_seen, candidates, revealed)
@@ -69,24 +71,17 @@ def _read_given(given: Any, training: Training) -> Revealed:
     return Revealed.read(related(training.table, X, "given"), y, training.log)
 
 
-def _read_users(users: Any, layout: Layout, candidates: Any) -> Interactions:
-    """Read user ids, or a table of users and their context, as the rows of queries."""
+def _table_of_users(users: Any, layout: Layout) -> Table:
+    """Read user ids, or a table of users and their context."""
     if is_one_column(users):
         codes, ids = code_ids(users, "users")
-        column = layout.ids("user", ids)[codes]
-        table = Table(
-            layout.build({layout.names["user"]: column}), name="users", user_col=0
-        )
-    else:
-        table = related(layout.empty, users, "users")
-        name = layout.empty.keys["query_col"]
-        if isinstance(name, str) and table.named(name):
-            table.keys["query_col"] = name
-    query_col, with_items = (
-        find_query_col(table, candidates),
-        isinstance(candidates, str),
-    )
-    return Interactions.read(table, query_col=query_col, with_items=with_items)
+        columns = {layout.names["user"]: layout.ids("user", ids)[codes]}
+        return Table(layout.build(columns), name="users", user_col=0)
+    table = related(layout.empty, users, "users")
+    name = layout.empty.keys["query_col"]
+    if isinstance(name, str) and table.named(name):
+        table.keys["query_col"] = name
+    return table
 
 
 def list_items(
@@ -107,10 +102,10 @@ def list_items(
     return top_lists(queries, scores, k), resolved.items
 
 
-def predict_by_listing(fitted: Fitted, table: Table) -> Floats:
+def predict_by_listing(fitted: Fitted, table: Table, exclude_seen: bool) -> Floats:
     """Return each row's score in its user's list, or -inf if it is not listed."""
     asked, k = Interactions.read(table), len(fitted.training.catalog)
-    lists, items = list_items(fitted, asked, k, exclude_seen=False)
+    lists, items = list_items(fitted, asked, k, exclude_seen)
     listed, scores = ItemSets.with_largest(*lists, (len(asked.users), len(items) + 1))
     codes = items.recode(table.items)
     entries = listed.find(asked.user_codes, np.where(codes < 0, len(items), codes))

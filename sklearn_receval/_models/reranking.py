@@ -23,7 +23,7 @@ from sklearn_receval._ranking.rank import best_pairs
 from sklearn_receval._ranking.rankings import Depth
 from sklearn_receval._ranking.shortlists import Answers, Picked, Shortlists, rankings_of
 from sklearn_receval._utils.groups import ranges
-from sklearn_receval._utils.typing import Array, Ints
+from sklearn_receval._utils.typing import Array, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +33,20 @@ class Retrieval:
     Attributes
     ----------
     history : the table that it was fitted on, with `y`; only if there are `features`.
-    exclude_seen : whether it leaves seen items out even where they are candidates.
+    never_lists_seen : whether it leaves seen items out even if they are candidates.
     """
 
     model: Model
     layout: Layout
     n_candidates: int
-    exclude_seen: bool
+    never_lists_seen: bool
     features: Callable[[Any, Any], Any] | None
     history: Table | None
 
     def retrieve(self, queries: Queries, scores: Answers, block: slice) -> Picked:
         """List the candidates of each ranking of a block, best first."""
         picked = best_pairs(queries, scores, self.n_candidates, block)
-        if self.exclude_seen and queries.candidates.sampler is not None:
+        if self.never_lists_seen and queries.candidates.sampler is not None:
             # Negatives are never seen, but a target may be.
             pairs, (owners, _) = picked.pairs, rankings_of(queries, block)
             is_seen = queries.seen.contains(owners[pairs.rows], pairs.items)
@@ -55,7 +55,7 @@ class Retrieval:
 
     def narrow(self, queries: Queries) -> Queries:
         """Take out of the candidates what the retriever never lists."""
-        if not self.exclude_seen or queries.candidates.sampler is not None:
+        if not self.never_lists_seen or queries.candidates.sampler is not None:
             return queries
         return replace(
             queries,
@@ -66,7 +66,7 @@ class Retrieval:
     def describe(self, queries: Queries, owners: Ints, pairs: Pairs) -> Any:
         """Return the ranker's table; ``owners[pairs.rows]`` are the pairs' queries."""
         columns: Columns = {
-            "retrieval_score": pairs.scores.astype(np.float64),
+            "retrieval_score": _finite_scores(pairs),
             "retrieval_rank": ranges(1, np.bincount(pairs.rows)),
         }
         if self.features is not None:
@@ -99,6 +99,16 @@ class Retrieval:
         return None if times is None else int(times.argmax())
 
 
+def _finite_scores(pairs: Pairs) -> Floats:
+    """Replace -inf, which rankers refuse, by the list's lowest other score less 1."""
+    scores = pairs.scores.astype(np.float64)
+    if (is_last := scores == -np.inf).any():
+        lowest = np.full(pairs.rows[-1] + 1, np.inf)
+        np.minimum.at(lowest, pairs.rows[~is_last], scores[~is_last])
+        scores[is_last] = np.nan_to_num(lowest, posinf=0)[pairs.rows[is_last]] - 1
+    return scores
+
+
 @dataclass(frozen=True, eq=False)
 class Reranker(ListingModel):
     """Lists what `retrieval` does, in the order of the ranker's scores."""
@@ -106,6 +116,8 @@ class Reranker(ListingModel):
     retrieval: Retrieval
     ranker: Any
     training: Training
+    #: Whether `fit` left seen items out, as `predict` then does.
+    exclude_seen: bool
 
     def shortlists(self, queries: Queries) -> Shortlists:
         """Return a source that retrieves and ranks a block at a time."""
@@ -114,7 +126,7 @@ class Reranker(ListingModel):
 
     def predict(self, table: Table) -> Array:
         """Look each row up in its user's list."""
-        return predict_by_listing(Fitted(self, self.training), table)
+        return predict_by_listing(Fitted(self, self.training), table, self.exclude_seen)
 
     def fold_in(self, revealed: Revealed) -> Model:
         """Let the retriever and the features know the rows."""

@@ -16,6 +16,7 @@ from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.reranking import Reranker, Retrieval
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._protocol.options import OnePlusRandom, Protocol
+from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._protocol.targets import decide_by_repeats
 from sklearn_receval._ranking.rank import top_lists
 from sklearn_receval._splitters.per_user import PerUserHoldout
@@ -33,7 +34,8 @@ class TwoStage(Recommender):
     retrieves for the users of its later side. A pair's label is 1 if the later side has
     it with a `y` above 0. It fits the ranker on those pairs, and then refits the
     retriever on all rows. An item that is not retrieved earns nothing and is not
-    recommended, so the model can be compared with any other.
+    recommended, so the model can be compared with any other. It can't follow
+    `NextItem`.
 
     Parameters
     ----------
@@ -58,7 +60,8 @@ class TwoStage(Recommender):
         history. By default True if at most 5% of the rows are repeats, and otherwise an
         error. Set to True, it also holds where an evaluation keeps seen items.
     candidates : list of items, table, Available or callable, default=None
-        What `fit` retrieves from, as in `evaluate`; by default the catalogue.
+        What `fit` retrieves from, as in `evaluate`; by default the catalogue. With
+        these and a `query_col`, each request takes the place of a user in `fit`.
     user_col, item_col, time_col, query_col, catalog : default=None
         As in `Recommender`; by default the retriever's.
 
@@ -132,9 +135,11 @@ class TwoStage(Recommender):
         self._check_parameters()
         earlier, later = data.split(self._splitter(data))
         self.ranker_ = clone_model(self.ranker)
-        self._fit_ranker(earlier, later, self._excludes_seen_in_fit(data))
+        exclude_seen = self._excludes_seen_in_fit(data)
+        self._fit_ranker(earlier, later, exclude_seen)
         self.retriever_, retrieval = self._fit_retriever(data)
-        return Reranker(retrieval, self.ranker_, data.remember(with_columns=False))
+        training = data.remember(with_columns=False)
+        return Reranker(retrieval, self.ranker_, training, exclude_seen)
 
     def _check_parameters(self) -> None:
         check_int("n_candidates", self.n_candidates, low=1)
@@ -166,12 +171,21 @@ class TwoStage(Recommender):
             return self.cv
         if data.log.times is None:
             return PerUserHoldout(1, test_size=0.2, random_state=0)
-        return TemporalSplit(1, test_size=0.1)
+        return TemporalSplit(1, test_size=0.1, basket_col=self._query_col_in_fit())
+
+    def _query_col_in_fit(self) -> ColumnKey:
+        """Return the column of requests, if they may differ in their candidates."""
+        return None if self.candidates is None else self._settings()["query_col"]
 
     def _excludes_seen_in_fit(self, data: TrainingData) -> bool:
         if isinstance(self.candidates, str):  # which excludes nothing
             return False
-        return decide_by_repeats(self.exclude_seen, data.log)
+        try:
+            return decide_by_repeats(self.exclude_seen, data.log)
+        except ValueError as error:
+            raise ValueError(
+                f"{error} Set it on TwoStage itself, for its fit."
+            ) from None
 
     def _fit_retriever(self, data: TrainingData) -> tuple[Recommender, Retrieval]:
         retriever = with_settings(clone_model(self.retriever), self._settings())
@@ -180,27 +194,33 @@ class TwoStage(Recommender):
             model=retriever._get_fitted().model,
             layout=self._layout,
             n_candidates=int(self.n_candidates),
-            exclude_seen=bool(self.exclude_seen),
+            never_lists_seen=bool(self.exclude_seen),
             features=self.features,
             history=None if self.features is None else with_y(data.table, data.y),
         )
         return retriever, retrieval
 
+    def _prepare(
+        self, retriever: Recommender, later: TrainingData, exclude_seen: bool
+    ) -> Queries:
+        """Make a query of each later user or request, with its labels as targets."""
+        table, query_col = later.table, self._query_col_in_fit()
+        if query_col is None:
+            query_col = table.names.index(table.require("user"))
+        protocol = Protocol(
+            exclude_seen=exclude_seen, candidates=self.candidates, query_col=query_col
+        )
+        training, any_ranking = retriever._get_fitted().training, parse_specs("mrr")
+        queries, *_ = prepare_test(
+            training, native(table), later.y, later.log.weights, any_ranking, protocol
+        )
+        return replace(queries, is_scored=queries.is_included)
+
     def _fit_ranker(
         self, earlier: TrainingData, later: TrainingData, exclude_seen: bool
     ) -> None:
         retriever, retrieval = self._fit_retriever(earlier)
-        protocol = Protocol(
-            exclude_seen=exclude_seen,
-            candidates=self.candidates,
-            query_col=later.table.names.index(later.table.require("user")),
-        )
-        training, X = retriever._get_fitted().training, native(later.table)
-        specs = parse_specs("hit_rate")
-        queries = prepare_test(
-            training, X, later.y, later.log.weights, specs, protocol
-        ).queries
-        queries = retrieval.narrow(replace(queries, is_scored=queries.is_included))
+        queries = retrieval.narrow(self._prepare(retriever, later, exclude_seen))
         pairs = top_lists(
             queries, ask_scores(retrieval.model, queries), retrieval.n_candidates
         )
@@ -212,7 +232,8 @@ class TwoStage(Recommender):
             raise ValueError(
                 f"{labels.sum():,} of the {len(labels):,} retrieved pairs are on the "
                 "later side of cv, and the ranker needs some that are and some that "
-                "are not. Raise n_candidates, or give cv a larger test side."
+                "are not. Raise n_candidates, or choose a cv whose test side has more "
+                "of the retriever's items."
             )
         X = retrieval.describe(queries, np.arange(len(queries)), pairs)
         weights = (

@@ -140,7 +140,8 @@ def _match_groups(on: Any, table: Table, test: Interactions) -> tuple[Ints, Ints
     """Return the group of each row of `table`, or -1, and that of each query."""
     of_rows: Ints = np.zeros(len(table), dtype=np.int64)
     of_queries: Ints = np.zeros(test.query_keys.size, dtype=np.int64)
-    for key in [on] if isinstance(on, str | Integral) else on or []:
+    keys = [on] if isinstance(on, str | Integral) else on
+    for key in [] if keys is None else keys:
         name = test.table.resolve(key, "on")
         codes, values = test.table.code_groups(name)
         own = np.zeros_like(of_queries)
@@ -164,26 +165,29 @@ def _place_in_time(
     available: Available, table: Table, test: Interactions
 ) -> tuple[Ints, Ints, Ints]:
     """Return each query's place among their times, and each row's range of those."""
-    starts = np.zeros(len(table), dtype=np.int64)
     if available.start_col is None and available.end_col is None:
+        starts = np.zeros(len(table), dtype=np.int64)
         return np.zeros(test.query_keys.size, dtype=np.int64), starts, starts + 1
     tested = read_times(test.table)
     first = np.full(test.query_keys.size, tested.values.max())
     np.minimum.at(first, test.query_codes, tested.values)
     distinct, query_times = np.unique(tested.to_axis(first), return_inverse=True)
 
-    stops = starts + len(distinct)
-    for argument, places in ("start_col", starts), ("end_col", stops):
-        if (key := getattr(available, argument)) is not None:
-            name = table.resolve(key, argument)
-            rows = np.flatnonzero(has_value(table.column(name)))
-            if len(rows):
-                bounds = _read_bounds(
-                    table.column(name)[rows], table.describe(name), tested
-                )
-                common = np.result_type(distinct, bounds)
-                places[rows] = np.searchsorted(distinct.astype(common), bounds)
-    return query_times, starts, stops
+    def place(argument: str, if_open: int) -> Ints:
+        places = np.full(len(table), if_open)
+        if (key := getattr(available, argument)) is None:
+            return places
+        name = table.resolve(key, argument)
+        if len(rows := np.flatnonzero(has_value(table.column(name)))):
+            bounds = _read_bounds(
+                table.column(name)[rows], table.describe(name), tested
+            )
+            # In the bounds' unit, as a finer one may not reach to the year 9999.
+            times = distinct.astype(bounds.dtype) if tested.unit else distinct
+            places[rows] = np.searchsorted(times, bounds)
+        return places
+
+    return query_times, place("start_col", 0), place("end_col", len(distinct))
 
 
 def _read_bounds(column: Column, name: str, tested: Times) -> Array:

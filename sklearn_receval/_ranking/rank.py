@@ -189,11 +189,7 @@ def _rank_shortlists(
     probability: Floats | None = np.ones(len(owners))
     if queries.candidates.sampler is None:
         span, probability = queries.targets.sets.span(block), None
-        # A target that was not listed is no negative either.
-        n_reachable = targets.sizes - queries.census.n_unreachable[block]
-        listed, _ = targets.locate_in(pairs.rows, pairs.items)
-        n_listed = np.bincount(pairs.rows[listed], minlength=len(owners))
-        n_candidates = n_candidates - (n_reachable - n_listed)
+        n_candidates = n_candidates - _count_unlisted(queries, block, pairs)
     placements = Placements.cut(
         targets.rows,
         queries.targets.values[span],
@@ -214,6 +210,14 @@ def _rank_shortlists(
             other = rank(queries, fallback, depth, block)
             return rankings.filled(needs_fallback, other, block.start)
     return rankings
+
+
+def _count_unlisted(queries: Queries, block: slice, pairs: Pairs) -> Ints:
+    """Count the targets among the candidates that were not listed."""
+    targets = queries.targets.sets[block]
+    listed, _ = targets.locate_in(pairs.rows, pairs.items)
+    n_listed = np.bincount(pairs.rows[listed], minlength=len(targets))
+    return targets.sizes - queries.census.n_unreachable[block] - n_listed
 
 
 def _kernel_block(

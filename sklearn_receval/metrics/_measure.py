@@ -104,8 +104,8 @@ def _apply(spec: Spec, placements: Placements) -> Floats:
 def _call_on_each_ranking(spec: Spec, queries: Queries, rankings: Rankings) -> Floats:
     """Call a user's own ``f(y_true, y_score)`` on each ranking's candidates.
 
-    A target that is no candidate comes last, below the lowest score. A ranking without
-    candidates scores 0.
+    Below the lowest score come the other candidates that a model did not list, and last
+    the targets without a score. A ranking without any score gets 0.
     """
     placements, scored = rankings.placements, rankings.scores
     shape = placements.n_users, len(queries.items)
@@ -122,7 +122,12 @@ def _call_on_each_ranking(spec: Spec, queries: Queries, rankings: Rankings) -> F
     for row in np.flatnonzero((np.diff(bounds) > 0) & (targets.sizes > 0)):
         own, span = slice(*bounds[row : row + 2]), targets.span(slice(row, row + 1))
         missed, y_score = placements.value[span][is_missed[span]], scored.scores[own]
-        bottom = np.full(len(missed), 2 * min(float(y_score.min()), 0) - 1)
-        arrays = np.append(y_true[own], missed), np.append(y_score, bottom)
+        unlisted = np.zeros(placements.n_candidates[row] - len(y_score))
+        bottom = 2 * min(float(y_score.min()), 0) - 1
+        low = np.repeat([bottom + 0.5, bottom], [len(unlisted), len(missed)])
+        arrays = (
+            np.concatenate([y_true[own], unlisted, missed]),
+            np.append(y_score, low),
+        )
         values[row] = spec.compute(arrays)
     return values

@@ -19,7 +19,11 @@ def file(receval):
     [
         ("each --seed 4", LATEST, {"given": NextItem(ties="random", random_state=4)}),
         ("last --ties order", LATEST, {"given": NextItem("last", ties="order")}),
-        ("each --basket order", LATEST, {"given": NextItem(), "query_col": "order"}),
+        (
+            "each --basket order --ties order",
+            LATEST,
+            {"given": NextItem(), "query_col": "order"},
+        ),
         (
             "last --split leave-last",
             LeaveLastOut(ties="random", random_state=0),

@@ -33,7 +33,7 @@ def test_each_request_is_scored(receval, name, without, flags):
         [BY_QUERY, BY_USER], abs=1e-6
     )
     assert model["counts"][0]["test_queries"] == 3
-    assert "3 of their 3 queries have a target" in receval(*argv, *flags)
+    assert "3 of their 3 queries are scored" in receval(*argv, *flags)
 
 
 @pytest.mark.parametrize("flags", [[], ["--query", "none"], ["--query", "user_id"]])

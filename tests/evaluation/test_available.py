@@ -132,6 +132,15 @@ def test_a_window_holds_from_its_start_until_before_its_end(kind, as_text):
     assert MODEL.recommend(VISITS, 1, candidates=offer)["item"].tolist() == list("abc")
 
 
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_the_year_9999_is_no_end(unit):
+    stock = STOCK.assign(until=["9999-12-31", "2024-01-03", "2030-01-01"])
+    visits = VISITS.astype({"time": f"datetime64[{unit}]"})
+    offer = Available(stock, end_col="until")
+    result = evaluate(MODEL, visits, metrics="mrr", candidates=offer)
+    assert result.per_user["mrr"].tolist() == [1 / 3, 0.5, 0.5]
+
+
 def test_each_step_has_its_own_time():
     offer = Available(STOCK, start_col="since", end_col="until")
     keywords = {"given": NextItem(min_history=0), "exclude_seen": False}

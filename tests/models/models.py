@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from sklearn_receval import baselines
 from tests.data import tables
 
-# Item 10 has three users, 20 two, and 30 and 40 one each.
 # Those that need no times; tests/next_item has the other.
 UNORDERED_BASELINES = [n for n in baselines.__all__ if n != "SequentialRules"]
+
+# Item 10 has three users, 20 two, and 30 and 40 one each.
 ROWS = [(1, 10), (1, 20), (2, 10), (2, 30), (3, 10), (3, 20), (4, 40)]
 Y = [5.0, 3.0, 4.0, 1.0, 2.0, 2.0, 4.0]
 

@@ -65,7 +65,7 @@ def test_candidates_name_their_columns_as_training_did():
     model = EASE(20, user_col="who", item_col="what").fit(TRAIN.rename(columns=names))
     pairs = CANDIDATES["pairs"]
     found = model.recommend(
-        [4, 2], candidates=lambda users: pairs.rename(columns=names)
+        [4, 2], candidates=lambda users: users.merge(pairs.rename(columns=names))
     )
     expected = EASE(20).fit(TRAIN).recommend([4, 2], candidates=pairs)
     pd.testing.assert_frame_equal(found, expected.rename(columns=names))

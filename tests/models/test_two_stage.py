@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
 from sklearn_receval import (
@@ -22,6 +23,7 @@ from sklearn_receval import (
     evaluate,
     evaluate_lists,
     holdout_split,
+    make_ranking_scorer,
     make_scorers,
 )
 from sklearn_receval._ranking import rank
@@ -159,7 +161,7 @@ def test_the_ranker_orders_what_is_retrieved_and_features_see_given_rows():
     retrieved = model.retriever_.recommend([5], k=6, given=GIVEN)
     expected = sold(pd.concat([TRAIN, GIVEN]), retrieved)["sold"]
     assert lists["score"].tolist() == sorted(expected, reverse=True)
-    listed = model.recommend([5], exclude_seen=False)
+    listed = model.recommend([5])
     rows = pd.DataFrame({"user_id": 5, "item_id": range(61)})
     scores = listed.set_index("item_id")["score"].reindex(range(61), fill_value=-np.inf)
     assert_array_equal(model.predict(rows), scores)
@@ -254,6 +256,33 @@ def test_a_search_tunes_both_stages(module, name, options):
     assert search.best_score_ > 0.3
 
 
+def test_a_plain_function_gets_all_candidates_and_the_missed_targets_last():
+    def hit(y_true, y_score):
+        return y_true[np.argsort(-y_score)[:5]].max()
+
+    model = TwoStage(Random(), Column(), n_candidates=3).fit(TRAIN)
+    expected = evaluate(model, TEST, metrics=["hit_rate@5", "auc"]).scores
+    found = [make_ranking_scorer(f)(model, TEST) for f in (hit, roc_auc_score)]
+    assert found == pytest.approx(list(expected.values()))
+
+
+def test_an_item_that_the_retriever_never_saw_has_the_lowest_finite_score():
+    lists = TwoStage(EASE(), Column()).fit(TRAIN).recommend([999], candidates=[1, 77])
+    assert lists["item_id"].tolist() == [1, 77]
+    model = two_stage(catalog=range(70)).fit(TRAIN)
+    lists = model.set_params(ranker=Column()).fit(TRAIN).recommend([5], k=70)
+    new = lists["item_id"] >= 60
+    assert set(lists["score"][new]) == {lists["score"][~new].min() - 1}
+
+
+def test_requests_with_candidates_of_their_own_are_retrieved_for_one_by_one():
+    log = TRAIN.assign(region=TRAIN["timestamp"] % 3, request=TRAIN["timestamp"])
+    options = {"candidates": CANDIDATES["available"], "query_col": "request"}
+    model = TwoStage(EASE(20), Column(), n_candidates=4, **options).fit(log)
+    _, later = holdout_split(log, cv=TemporalSplit(1))
+    assert len(model.ranker_.y_) == 4 * len(later)
+
+
 def two_stage(**options):
     return TwoStage(**{"retriever": EASE(20), "ranker": LogisticRegression()} | options)
 
@@ -284,6 +313,11 @@ def two_stage(**options):
             "its own column",
         ),
         (two_stage(candidates=[1000]), {}, "0 of the .* retrieved pairs"),
+        (
+            two_stage(features=lambda h, p: {"n": p["item_id"].sort_values()}),
+            {},
+            "another order",
+        ),
         (two_stage(candidates=OnePlusRandom()), {}, "not from sampled"),
         (two_stage(), {"given": NextItem()}, "scores from a history"),
         (two_stage(), {"candidates": OnePlusRandom(exact=True)}, "exact=False"),
@@ -361,6 +395,12 @@ def test_what_is_not_listed_earns_nothing():
     assert_same(found, evaluate_lists(lists, TEST, metrics=specs, train=train))
     assert found.per_user["ndcg"][0] == 0
     assert len(model.recommend([0])) == 0
+
+
+def test_lists_of_unknown_items_are_refused():
+    model = RecommenderAdapter(Fixed({5: [1000, 1001]}), interface="lists").fit(TRAIN)
+    with pytest.raises(ValueError, match="ids, not their positions"):
+        evaluate(model, TEST, metrics="mrr")
 
 
 def test_a_lists_model_can_retrieve():

@@ -2,9 +2,9 @@ import threading
 
 import pytest
 from joblib import parallel_config
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
-from sklearn_receval._utils.parallel import Workers, blas_on_one_thread
+from sklearn_receval._utils.parallel import Workers, _blas, blas_on_one_thread
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +40,7 @@ def test_one_configured_job_starts_no_thread():
 
 def test_of_overlapping_limits_the_last_to_end_restores_blas():
     def threads():
-        return {i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"}
+        return {library.num_threads for library in _blas().lib_controllers}
 
     first, second = blas_on_one_thread(), blas_on_one_thread()
     first.__enter__()
