@@ -4,6 +4,7 @@ import doctest
 import re
 import sys
 import types
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -35,16 +36,15 @@ def test_python_snippets(page, tmp_path, monkeypatch):
     )
     try:
         for snippet in snippets(page, "py(?:thon|con)"):
+            for module in OPTIONAL & set(re.findall(r"(?:from|import) (\w+)", snippet)):
+                if find_spec(module) is None:
+                    pytest.skip(f"{module} is not installed")
             if not snippet.startswith(">>>"):
                 exec(compile(snippet, page.name, "exec"), vars(script))
                 continue
             test = doctest.DocTestParser().get_doctest(snippet, {}, page.name, None, 0)
             test.globs = vars(script)
             assert not runner.run(test, clear_globs=False).failed
-    except ModuleNotFoundError as error:
-        if error.name not in OPTIONAL:
-            raise
-        pytest.skip(f"{error.name} is not installed")
     finally:
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close("all")

@@ -111,6 +111,8 @@ def _factorize_compact(values: Array) -> tuple[Ints, Array] | None:
 
 def _distinct(column: Column) -> tuple[Ints, Array]:
     """Return codes and the values that they stand for, in any order."""
+    if not len(column):  # which some releases of pyarrow can't encode
+        column = to_numpy(column)
     if isinstance(column, np.ndarray):
         if column.dtype.kind != "O" or set(map(type, column)) == {str}:
             return factorize(column)

@@ -58,6 +58,7 @@ every_entry = pytest.mark.parametrize(
 
 
 @pytest.mark.parametrize("k", [1, 5, 20])
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_hit_rate_is_top_k_accuracy(k):
     expected = top_k_accuracy_score(TARGETS, SCORES, k=k, labels=range(N_ITEMS))
     assert metrics.hit_rate(TARGETS, SCORES, k) == pytest.approx(expected)

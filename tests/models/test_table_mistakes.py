@@ -108,6 +108,7 @@ class Counting:
     ("wrap", "interface"),
     [(lambda m: m, "table"), (make_pipeline, "table"), (lambda m: m, "matrix")],
 )
+@pytest.mark.filterwarnings("ignore:The following error was raised")  # scikit-learn 1.7
 def test_an_instance_that_holds_a_fit_is_refused(wrap, interface):
     counting = Counting(step=2)
     model = RecommenderAdapter(wrap(counting), interface=interface).fit(X)

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn import config_context
 from sklearn.compose import TransformedTargetRegressor
@@ -55,6 +56,9 @@ class Forwarding(DummyRegressor):
     ],
 )
 def test_weights_reach_every_fit_that_takes_them(estimator, expected, routing):
+    scores_itself = getattr(estimator, "scoring", "") is None
+    if routing and scores_itself and sklearn.__version__.startswith("1.7"):
+        pytest.skip("scikit-learn 1.7 can't route weights to an ensemble's own score")
     before = pickle.dumps(estimator)
     with config_context(enable_metadata_routing=routing):
         model = RecommenderAdapter(estimator).fit(X, y, weights)
