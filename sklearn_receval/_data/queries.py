@@ -49,12 +49,12 @@ class QueryKeys(NamedTuple):
         dtype = np.int64 if values.dtype == bool else values.dtype
         return np.add.reduceat(values, starts, dtype=dtype)
 
-    def hashes(self, queries: Ints) -> Array:
-        """Hash some queries by their ids alone, so that no other query matters."""
+    def seeds(self, queries: Ints, random_state: int) -> Array:
+        """Seed some queries by their ids alone, so that no other query matters."""
         hashes = hash_ids(self.users.ids[self.users.codes[queries]])
-        if self.ids is None:
-            return hashes
-        return scramble(hashes) + hash_ids(self.ids.ids[self.ids.codes[queries]])
+        if self.ids is not None:
+            hashes = scramble(hashes) + hash_ids(self.ids.ids[self.ids.codes[queries]])
+        return scramble(hashes + scramble(np.array([random_state], dtype=np.uint64)))
 
 
 class Runs(NamedTuple):

@@ -140,7 +140,8 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(table.names, dtype=object)
         data = TrainingData(table, log, y, catalog, self.repeats)
         model = self._add_fallback(self._fit(data), data)
-        self._fitted = Fitted(model, data.remember(with_columns=bool(model.step_input)))
+        training = data.training_for_steps() if model.step_input else data.training
+        self._fitted = Fitted(model, training)
         return self
 
     def _settings(self) -> dict[str, Any]:

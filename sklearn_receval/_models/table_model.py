@@ -9,7 +9,7 @@ import numpy as np
 from sklearn_receval._data.frames import Columns, column_like
 from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.interactions import Interactions
-from sklearn_receval._data.labels import check_output_labels
+from sklearn_receval._data.labels import check_score_labels
 from sklearn_receval._data.queries import QueryRows
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Context, Model, cannot_fold_in
@@ -59,8 +59,7 @@ class TableModel(Model):
 
     def _score_items(self, users: Array, items: Array, rows: Ints) -> Any:
         scores = self.estimator.score_items(users[rows], items.copy())
-        for axis, ids in enumerate((users[rows], items)):
-            check_output_labels(ids, scores, "The output of score_items", axis)
+        check_score_labels(users[rows], items, scores, "The output of score_items")
         return scores
 
     def _predict(

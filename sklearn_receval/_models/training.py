@@ -1,6 +1,7 @@
 """What a model is fitted on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from sklearn_receval._data.frames import Layout, native, other_columns
@@ -52,14 +53,16 @@ class TrainingData:
         log = Interactions.read(table, own_y, weights, with_times=True)
         return TrainingData(table, log, y, self.numbered_items, self.repeats)
 
-    def remember(self, *, with_columns: bool) -> Training:
-        """Return what evaluation needs to know of the rows, which is not the table."""
-        table, columns = self.table, None
-        if with_columns:
-            time_col = None if self.log.times is None else table.find("time")
-            columns = other_columns(table, time_col)
-        empty = Layout(table).empty
-        return Training(self.log, self.catalog, empty, find_queries(table), columns)
+    @cached_property
+    def training(self) -> Training:
+        """What evaluation needs to know of the rows, which is not the table."""
+        empty = Layout(self.table).empty
+        return Training(self.log, self.catalog, empty, find_queries(self.table))
+
+    def training_for_steps(self) -> Training:
+        """Return `training` with the columns that `NextItem` may ask for."""
+        time_col = None if self.log.times is None else self.table.find("time")
+        return replace(self.training, other_columns=other_columns(self.table, time_col))
 
     def histories(self, session_col: ColumnKey) -> Histories:
         """Return the usable rows of each user or session that has any, in order."""

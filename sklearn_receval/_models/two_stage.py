@@ -138,8 +138,7 @@ class TwoStage(Recommender):
         exclude_seen = self._excludes_seen_in_fit(data)
         self._fit_ranker(earlier, later, exclude_seen)
         self.retriever_, retrieval = self._fit_retriever(data)
-        training = data.remember(with_columns=False)
-        return Reranker(retrieval, self.ranker_, training, exclude_seen)
+        return Reranker(retrieval, self.ranker_, data.training, exclude_seen)
 
     def _check_parameters(self) -> None:
         check_int("n_candidates", self.n_candidates, low=1)

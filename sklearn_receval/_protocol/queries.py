@@ -1,8 +1,6 @@
 """The first step: from the coded log and the options to `Queries`."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import or_
 
 import numpy as np
 
@@ -129,9 +127,12 @@ def prepare(
 
     excluded = seen if exclude_seen else nothing
     if candidates.kind == "sampled":  # negatives avoid all of the user's items
-        logs = [test, history if steps is None else steps.seen.log]
-        sets = [log.seen_by(test.users.ids, items) for log in logs if log is not None]
-        excluded = replace(nothing, sets=reduce(or_, sets))
+        if isinstance(seen, UserSets):
+            owned = seen.sets | test.seen_by(test.users.ids, items)
+        else:  # a step has seen only some, but its log has them all
+            assert steps is not None
+            owned = steps.seen.log.seen_by(test.users.ids, items)
+        excluded = replace(nothing, sets=owned)
     excluded = excluded.narrow(len(candidates.items))
     hashes = hash_items(test, items) if fingerprint and needs_ranking else None
     return Queries(

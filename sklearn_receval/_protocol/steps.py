@@ -189,18 +189,12 @@ def _shuffle(rule: NextItem, test: Interactions) -> Ints:
     keys, queries = test.query_keys, test.query_codes
     # From an order that the ids fix, so that the order of the rows doesn't matter.
     rows = _by_time(test, stable_order_within(queries, test.item_codes))
-    seeds = _seeds(rule, keys, np.arange(keys.size))
+    seeds = keys.seeds(np.arange(keys.size), rule.random_state)
     places = ranges(0, keys.sum_by_user(test.query_sizes)).view(np.uint64)
     rows = rows[np.argsort(scramble(seeds[queries[rows]] + places))]
     if test.query_col is None:
         return rows
     return rows.take(np.argsort(seeds[queries[rows]], kind="stable"))
-
-
-def _seeds(rule: NextItem, keys: QueryKeys, queries: Ints) -> Array:
-    """Return a seed for each of some queries, which no other query changes."""
-    seed = scramble(np.array([rule.random_state], dtype=np.uint64))
-    return scramble(keys.hashes(queries) + seed)
 
 
 def _one_query_per_row(test: Interactions, rows: Ints) -> Interactions:
@@ -286,7 +280,7 @@ def _pick(rule: NextItem, ready: Ints, seen: Histories, keys: QueryKeys) -> Bool
     elif rule.targets == "last":
         ready = ready[firsts + sizes - 1]
     elif rule.targets == "random":
-        draws = uniform(_seeds(rule, keys, ready[firsts]))
+        draws = uniform(keys.seeds(ready[firsts], rule.random_state))
         ready = ready[firsts + (draws * sizes).astype(np.int64)]
     is_picked = np.zeros(keys.size, dtype=bool)
     is_picked[ready] = True

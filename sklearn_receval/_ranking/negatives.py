@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_receval._data.hashing import hash_ids, scramble
+from sklearn_receval._data.hashing import hash_ids
 from sklearn_receval._data.negatives import draw_negatives
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._protocol.options import OnePlusRandom
@@ -48,8 +48,7 @@ def _rank_one_draw(
     items, values = queries.targets.sets.items[block], queries.targets.values[block]
     excluded = queries.excluded[owners[0] : owners[-1] + 1]
     assert isinstance(excluded, UserSets)
-    seed = scramble(np.array([sampler.random_state], dtype=np.uint64))
-    seeds = scramble(queries.test.query_keys.hashes(owners) + seed)
+    seeds = queries.test.query_keys.seeds(owners, sampler.random_state)
     rows, drawn = draw_negatives(
         excluded.sets,
         excluded.users[owners - owners[0]],

@@ -22,6 +22,5 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     fit_weighted(
         estimator, data.table.copy(), y, data.log.weights, **options.fit_params
     )
-    training = data.remember(with_columns=False)
     example = data.table.subset(data.log.item_codes.argmin(axis=0, keepdims=True))
-    return ListsModel(estimator, training, example, len(data.numbered_items))
+    return ListsModel(estimator, data.training, example, len(data.numbered_items))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._data.labels import check_output_labels
+from sklearn_receval._data.labels import check_score_labels
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._models.coded_model import HistoryModel
 from sklearn_receval._models.interfaces import Options
@@ -33,6 +33,6 @@ def _scores(estimator: Any, history: Any) -> Scores:
 def _predict(estimator: Any, history: Any, rows: Ints) -> Any:
     output = estimator.predict(history[rows])
     scores = output[0] if isinstance(output, tuple) else output
-    for axis, size in enumerate((len(rows), history.shape[1])):
-        check_output_labels(np.arange(size), scores, "The output of predict", axis)
+    labels = np.arange(len(rows)), np.arange(history.shape[1])
+    check_score_labels(*labels, scores, "The output of predict")
     return scores

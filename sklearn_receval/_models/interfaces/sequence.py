@@ -9,7 +9,7 @@ import numpy as np
 
 from sklearn_receval._data.frames import native
 from sklearn_receval._data.interactions import STRAY_SHARE
-from sklearn_receval._data.labels import check_output_labels
+from sklearn_receval._data.labels import check_score_labels
 from sklearn_receval._data.sequences import Sequences
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._evaluation.prepared import PreparedTest, prepare_test
@@ -67,7 +67,7 @@ def _prepare_validation(
     """Make a step of each held-out row; seen items stay only if users come back."""
     # Tied rows are shuffled, or training would stop where it knows their order best.
     protocol = Protocol(given=NextItem(session_col=session_col, ties="random"))
-    training, X = trained.remember(with_columns=True), native(held_out.table)
+    training, X = trained.training_for_steps(), native(held_out.table)
 
     def prepare(exclude_seen: bool) -> PreparedTest:
         options = replace(protocol, exclude_seen=exclude_seen)
@@ -103,8 +103,8 @@ def _predictions(estimator: Any, sequences: Sequences, rows: Ints) -> Scores:
 
 def _predict(estimator: Any, sequences: Sequences, rows: Ints) -> Any:
     scores = estimator.predict(sequences[rows])
-    for axis, size in enumerate((len(rows), sequences.n_items)):
-        check_output_labels(np.arange(size), scores, "The output of predict", axis)
+    labels = np.arange(len(rows)), np.arange(sequences.n_items)
+    check_score_labels(*labels, scores, "The output of predict")
     return scores
 
 
