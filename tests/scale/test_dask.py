@@ -104,7 +104,7 @@ def test_every_kind_of_scores_travels(kind, offer):
 
 
 @with_and_without_a_death
-def test_search(tmp_path, deadly):
+def test_search(client, tmp_path, deadly):
     folds = list(PerUserKFold(3, random_state=0).split(X))
     search = GridSearchCV(
         wrapped(tmp_path, deadly),
@@ -114,7 +114,8 @@ def test_search(tmp_path, deadly):
         refit=False,
         error_score="raise",
     )
-    # Every worker gets a copy, so that a death loses nothing.
+    # Every worker gets a copy and keeps it, so that a death loses nothing.
+    client.amm.stop()
     with parallel_config("dask", scatter=[X, *chain(*folds)]):
         results = search.fit(X).cv_results_
     assert_ran_on_the_cluster(tmp_path, deadly)
