@@ -221,6 +221,14 @@ JOBS = {
         [C("our scorer for 1 metric", "scorers:one_metric")],
         against_ourselves=True,
     ),
+    "ten-groups": Job(
+        "nDCG in 10 item groups against 1, 50k x 25k",
+        "als",
+        1 / 1.3,
+        "ranking:ten_groups",
+        [C("our nDCG in 1 group", "ranking:one_group")],
+        against_ourselves=True,
+    ),
     "scorer": Job(
         "Scorers against evaluate_factors, 50k x 25k",
         "als",

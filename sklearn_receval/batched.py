@@ -36,8 +36,9 @@ from sklearn_receval._ranking.rank import rank_in_blocks
 from sklearn_receval._ranking.scores import MatrixScores
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Floats
-from sklearn_receval.metrics._measure import check_gains, depth_of, measure
+from sklearn_receval.metrics._measure import depth_of, measure
 from sklearn_receval.metrics._spec import Spec, parse_specs
+from sklearn_receval.metrics._targets import check_gains, check_keywords
 
 __all__ = ["ValidFunc", "evaluate", "one_plus_random"]
 
@@ -188,11 +189,12 @@ def _run(
 ) -> dict[str, Floats]:
     specs = parse_specs(metrics)
     for spec in specs:
-        if spec.metric.reads != "placements":
+        if spec.metric.reads != "placements" or spec.metric.target_values:
             raise ValueError(
                 f"{spec.key} is not a metric of ranking accuracy, so it can't be "
                 "computed batch by batch. Use evaluate_scores."
             )
+    check_keywords(specs, protocol)
     parts: list[dict[str, Floats]] = []
     n_rows = n_scored = n_seen = 0
     number = None

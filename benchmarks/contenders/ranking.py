@@ -42,12 +42,24 @@ def partition_top(scores):
     return np.take_along_axis(top, order, axis=1)
 
 
-def ours_factors(data, metrics=TOP_K):
+def ours_factors(data, metrics=TOP_K, **protocol):
     from sklearn_receval import evaluate_factors
 
     arguments = data["test"], data["user_factors"], data["item_factors"]
-    run = partial(evaluate_factors, *arguments, train=data["train"], metrics=metrics)
+    run = partial(
+        evaluate_factors, *arguments, train=data["train"], metrics=metrics, **protocol
+    )
     return run, lambda result: result.scores
+
+
+def ours_groups(data, n_specs):
+    groups = {item: item % 10 for item in range(len(data["item_factors"]))}
+    specs = [f"ndcg(group={group})@10" for group in range(n_specs)]
+    return ours_factors(data, specs, item_groups=groups)
+
+
+one_group = partial(ours_groups, n_specs=1)
+ten_groups = partial(ours_groups, n_specs=10)
 
 
 def torch_factors(data):

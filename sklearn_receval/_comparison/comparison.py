@@ -19,7 +19,7 @@ from sklearn_receval._comparison.significance import (
 from sklearn_receval._data.frames import export_frame
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._evaluation.segments import Segments
+from sklearn_receval._evaluation.segments import read_segments
 from sklearn_receval._protocol.options import NextItem
 from sklearn_receval._utils.errors import EvaluationWarning
 from sklearn_receval._utils.statistics import Estimate, Ratios, t_interval
@@ -163,7 +163,7 @@ class Comparison:
             Each over the folds in which it has a test user.
         """
         segments: dict[Hashable, dict[str, list[Evaluation]]] = {}
-        read = Segments.read(groups, self._users.ids, self._folds[0].item_col)
+        read = read_segments(groups, self._users.ids, self._folds[0].item_col)
         for name, folds in self.evaluations.items():
             for fold in folds:
                 for label, part in fold._split(read).items():

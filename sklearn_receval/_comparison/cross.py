@@ -65,8 +65,9 @@ def cross_compare(
         Ratings or strengths; None for implicit feedback.
     cv : splitter or iterable of (train, test)
         It splits once, so all models get the same folds even without a seed.
-    metrics : str or list of str
-        Specs such as ``"ndcg@10"``. The first one orders the leaderboard.
+    metrics : str, list of str or dict of str to str
+        Specs such as ``"ndcg@10"``, or a name for each. The first one orders the
+        leaderboard.
     baseline, test, correction, confidence, n_resamples, random_state
         As in `compare`.
     sample_weight : array-like of shape (n_rows,), default=None

@@ -18,6 +18,8 @@ _FIXES = {
     "history and exclude_seen.",
     "candidates": "Give all models the same training rows, catalog, candidates and "
     "exclude_seen.",
+    "item groups": "Give all models the same item_groups and training rows.",
+    "target weights": "Give all models the same target_weight and training rows.",
     "weights": "Evaluate all models with the same sample_weight.",
 }
 
@@ -115,10 +117,10 @@ def check_comparable(evaluations: dict[str, list[Evaluation]]) -> None:
                 "Evaluate all models on the same folds."
             )
         for fold in folds:
-            if fold.scores.keys() != reference[0].scores.keys():
+            if fold.specs != reference[0].specs:
                 raise ValueError(
-                    f"{first!r} has the metrics {list(reference[0].scores)} and "
-                    f"{name!r} has {list(fold.scores)}. Give all the same metrics."
+                    f"{first!r} has the metrics {reference[0]._spec_list} and "
+                    f"{name!r} has {fold._spec_list}. Give all the same metrics."
                 )
     for results in zip(*evaluations.values(), strict=True):
         _check_fold(dict(zip(evaluations, results, strict=True)))

@@ -40,11 +40,12 @@ def to_numpy(column: Column) -> Array:
     return column if isinstance(column, np.ndarray) else np.asarray(column.to_numpy())
 
 
-def check_length(column: Sized, name: str, n_rows: int) -> None:
-    """Raise unless there is one value per row."""
+def check_length(column: Sized, name: str, n_rows: int, unit: str = "row") -> None:
+    """Raise unless there is one value per row, or per other `unit`."""
     if len(column) != n_rows:
         raise ValueError(
-            f"{name} has {len(column)} values for {n_rows} rows; give one per row."
+            f"{name} has {len(column)} values for {n_rows} {unit}s; give one per "
+            f"{unit}."
         )
 
 

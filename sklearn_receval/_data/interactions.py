@@ -14,6 +14,7 @@ from sklearn_receval._data.queries import QueryKeys, Runs, read_queries
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._data.table import Table
 from sklearn_receval._data.times import read_times
+from sklearn_receval._utils.groups import combine_runs
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
 #: Up to this share, repeated or already seen pairs are taken for stray duplicates.
@@ -245,6 +246,11 @@ class Interactions:
         return self.items.look_up(self._popularity, items)
 
     @property
+    def n_active_users(self) -> int:
+        """The number of users who have a row."""
+        return int(np.count_nonzero(self.seen.sizes))
+
+    @property
     def repeat_share(self) -> float:
         """The share of the rows that repeat an earlier pair."""
         return (len(self) - self.seen.size) / max(len(self), 1)
@@ -305,14 +311,8 @@ class Interactions:
         _, order, runs = ItemSets.group(*pairs, self.shape)
         if values is None:
             return np.diff(runs).astype(np.float64)
-        repeats = self.settle_repeats(repeats)
-        ordered: Floats = values[rows][order].astype(np.float64, copy=False)
-        if repeats == "last" or not self.repeat_share:
-            return ordered[runs[1:] - 1]
-        if repeats == "max":
-            return np.maximum.reduceat(ordered, runs[:-1])
-        sums = np.add.reduceat(ordered, runs[:-1])
-        return sums if repeats == "sum" else sums / np.diff(runs)
+        ordered = values[rows][order].astype(np.float64, copy=False)
+        return combine_runs(ordered, runs, self.settle_repeats(repeats))
 
     def settle_repeats(self, repeats: str | None) -> str:
         """Return how the values of a repeated pair combine; for strays, the mean."""

@@ -12,6 +12,10 @@ from sklearn_receval._utils.errors import EvaluationWarning
 from sklearn_receval._utils.typing import Array
 
 _FEW, _NEARLY_ALL = 10, 0.9
+UNUSED_WEIGHTS = (
+    "target_weight changes none of these metrics. Ask for it with gain=weight, as in "
+    '"recall(gain=weight)@10".'
+)
 _TIES_BY_ID = (
     "The split parts rows of equal time in the order of their item ids, which a model "
     'can learn. Split with LeaveLastOut(ties="random", random_state=0), or keep such '
@@ -113,6 +117,11 @@ def warn_about(result: Evaluation, source: str = "") -> None:
             f"{counts['unreachable_targets']} of {counts['targets']} targets are not "
             "among the candidates and count as misses. "
             + unreachable_advice(result.protocol["candidates"])
+        )
+    if empty := [key for key, value in result.scores.items() if np.isnan(value)]:
+        problems.append(
+            f"There is no value for {', '.join(empty)}: no target or listed item is in "
+            "the group."
         )
     for problem in problems:
         warnings.warn(problem + source, EvaluationWarning, stacklevel=3)

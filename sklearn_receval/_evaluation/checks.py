@@ -9,14 +9,16 @@ from sklearn_receval._protocol.options import OnePlusRandom, Protocol
 from sklearn_receval._protocol.queries import Queries, no_history_error
 from sklearn_receval._protocol.targets import no_target_error
 from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
-from sklearn_receval.metrics._measure import check_gains, depth_of, reading
+from sklearn_receval.metrics._measure import depth_of, reading
 from sklearn_receval.metrics._spec import Spec
+from sklearn_receval.metrics._targets import check_gains, check_keywords
 
 MAX_LISTED = 2**30
 
 
 def check_specs(specs: Sequence[Spec], protocol: Protocol) -> None:
-    """Raise if a metric can't be computed on the protocol's candidates."""
+    """Raise if a metric can't be computed under the protocol."""
+    check_keywords(specs, protocol)
     if not isinstance(protocol.candidates, OnePlusRandom):
         return
     for spec in reading(specs, "lists", "exposure"):
@@ -31,11 +33,11 @@ def check_specs(specs: Sequence[Spec], protocol: Protocol) -> None:
         )
 
 
-def check_queries(specs: Sequence[Spec], queries: Queries, has_features: bool) -> None:
+def check_queries(specs: Sequence[Spec], queries: Queries) -> None:
     """Raise unless the queries give the metrics what they need to tell models apart."""
     check_specs(specs, queries.protocol)
     for spec in specs:
-        _check_needs(spec, queries, has_features)
+        _check_needs(spec, queries)
     check_not_trained_on(queries, by_y=not all(spec.needs_ranking for spec in specs))
     if not queries.is_included.any():
         raise ParameterError(
@@ -77,7 +79,7 @@ def check_predicts_ratings(specs: Sequence[Spec], model: Model) -> None:
             )
 
 
-def _check_needs(spec: Spec, queries: Queries, has_features: bool) -> None:
+def _check_needs(spec: Spec, queries: Queries) -> None:
     training, candidates = queries.training, queries.candidates
     needs = spec.metric.needs
     if candidates.kind == "lists" and (not spec.needs_ranking or "all scores" in needs):
@@ -88,8 +90,15 @@ def _check_needs(spec: Spec, queries: Queries, has_features: bool) -> None:
         )
     if not spec.needs_ranking and queries.test.y is None:
         raise ValueError(f"{spec.key} compares predictions with y; pass y too.")
-    if spec.targets != "all" and training is None:
+    if (spec.targets != "all" or "history" in needs) and training is None:
         raise no_history_error(spec.key)
+    has_features = queries.item_features is not None
+    if "item features" in needs and not has_features:
+        raise ParameterError(
+            f"{spec.key} needs each item's genres or tags. Pass ",
+            Parameter("item_features", ...),
+            ".",
+        )
     is_trained = training is not None and len(training) > 0
     if (
         ("catalog" in needs and candidates.catalog is None)
@@ -111,7 +120,7 @@ def ignores_order(spec: Spec, queries: Queries) -> bool:
     if (
         queries.candidates.kind != "test"
         or spec.metric.reads not in ("placements", "scores")
-        or spec.targets != "all"
+        or not spec.counts_all_targets
         or targets.size < queries.census.n_candidates[queries.is_scored].sum()
     ):
         return False

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -11,34 +10,32 @@ from sklearn_receval._evaluation.asking import (
     ask_test_predictions,
     with_history,
 )
-from sklearn_receval._evaluation.cautions import find_cautions, short_lists_caution
+from sklearn_receval._evaluation.cautions import (
+    UNUSED_WEIGHTS,
+    find_cautions,
+    short_lists_caution,
+)
 from sklearn_receval._evaluation.checks import check_predicts_ratings, check_queries
 from sklearn_receval._evaluation.fingerprints import fingerprint
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._evaluation.shown import ItemVectors, PooledValue, measure_lists
 from sklearn_receval._protocol.queries import Queries
-from sklearn_receval._ranking.kernels.block import Pairs
-from sklearn_receval._ranking.rank import rank_in_blocks
-from sklearn_receval._ranking.rankings import Rankings
 from sklearn_receval._ranking.shortlists import Answers
-from sklearn_receval._utils.typing import Floats, Ints
+from sklearn_receval._utils.typing import Ints
 from sklearn_receval.metrics._averages import MetricValues, average, no_value_error
-from sklearn_receval.metrics._measure import depth_of, join_blocks, measure, reading
+from sklearn_receval.metrics._exposure import PooledValue
+from sklearn_receval.metrics._measure import reading
+from sklearn_receval.metrics._registry import BUILT_IN
 from sklearn_receval.metrics._rows import Rows
 from sklearn_receval.metrics._spec import Spec
+from sklearn_receval.metrics._values import measure_rankings
 
 
-def evaluate_model(
-    model: Model,
-    queries: Queries,
-    specs: Sequence[Spec],
-    item_vectors: ItemVectors | None = None,
-) -> Evaluation:
+def evaluate_model(model: Model, queries: Queries, specs: Sequence[Spec]) -> Evaluation:
     """Ask a model about the queries, and compute the metrics."""
     if queries.is_training_score:  # its targets are both new and repeated
         specs = [replace(spec, targets="all") for spec in specs]
-    check_queries(specs, queries, item_vectors is not None)
+    check_queries(specs, queries)
     check_predicts_ratings(specs, model)
     model = with_history(model, queries)
 
@@ -48,68 +45,40 @@ def evaluate_model(
         else None
     )
     rows = _predict_rows(model, queries) if reading(specs, "rows") else None
-    return evaluate_answers(queries, specs, scores, rows, item_vectors)
+    return evaluate_answers(queries, specs, scores, rows)
 
 
 def evaluate_answers(
-    queries: Queries,
-    specs: Sequence[Spec],
-    scores: Answers | None,
-    rows: Rows | None,
-    item_vectors: ItemVectors | None,
+    queries: Queries, specs: Sequence[Spec], scores: Answers | None, rows: Rows | None
 ) -> Evaluation:
     """Compute the ranking metrics from `scores`, and the row metrics from `rows`."""
     values: dict[str, MetricValues | PooledValue] = {}
     n_candidates = queries.census.n_candidates
     if scores is not None:
-        values, n_candidates = _measure_rankings(queries, scores, specs, item_vectors)
+        values, n_ranked = measure_rankings(specs, queries, scores)
+        if queries.candidates.kind == "lists":
+            n_candidates = n_ranked
+            if not n_candidates[queries.is_included].any():
+                raise ValueError(
+                    "No test user has a list. Check that the lists and the test rows "
+                    "use the same ids, and that the lists hold more than seen items."
+                )
     for spec in reading(specs, "rows"):
         values[spec.key] = average(spec, spec.compute(rows), queries.test)
 
     result = make_evaluation(
         queries, specs, n_candidates, {s.key: values[s.key] for s in specs}
     )
-    for key, value in result.scores.items():
-        if np.isnan(value):
-            raise no_value_error(key)
+    check_values(result)
     return result
 
 
-def _measure_rankings(
-    queries: Queries,
-    scores: Answers,
-    specs: Sequence[Spec],
-    item_vectors: ItemVectors | None,
-) -> tuple[dict[str, MetricValues | PooledValue], Ints]:
-    """Return the ranking metrics' values, and each query's number of candidates."""
-    on_block = partial(_measure_block, specs, queries)
-    blocks = rank_in_blocks(queries, scores, depth_of(specs, queries), on_block)
-    block_values, block_lists, block_sizes = zip(*blocks, strict=True)
-
-    n_candidates = queries.census.n_candidates
-    if queries.candidates.kind == "lists":
-        n_candidates = np.concatenate(block_sizes)
-        if not n_candidates[queries.is_included].any():
-            raise ValueError(
-                "No test user has a list. Check that the lists and the test rows use "
-                "the same ids, and that the lists hold more than seen items."
-            )
-
-    values: dict[str, MetricValues | PooledValue] = {}
-    for spec in reading(specs, "placements", "scores"):
-        per_query = join_blocks([part[spec.key] for part in block_values], queries)
-        values[spec.key] = average(spec, per_query, queries.test, queries.targets)
-    lists = Pairs.join(block_lists)
-    for spec in reading(specs, "lists", "exposure"):
-        values[spec.key] = measure_lists(spec, queries, lists, item_vectors)
-    return values, n_candidates
-
-
-def _measure_block(
-    specs: Sequence[Spec], queries: Queries, rankings: Rankings
-) -> tuple[dict[str, Floats], Pairs, Ints]:
-    values = measure(specs, queries, rankings)
-    return values, rankings.lists, rankings.placements.n_candidates
+def check_values(result: Evaluation) -> None:
+    """Raise if a metric has no value; an empty item group beside others only warns."""
+    missing = [key for key, value in result.scores.items() if np.isnan(value)]
+    for key in missing:
+        if result.specs[key].group is None or len(missing) == len(result.scores):
+            raise no_value_error(key)
 
 
 def _predict_rows(model: Model, queries: Queries) -> Rows:
@@ -140,7 +109,14 @@ def make_evaluation(
     if (longest := int(n_candidates.max())) < k:
         cautions.append(short_lists_caution(k, longest))
     needs = {need for spec in specs for need in spec.metric.needs}
-    training = queries.training if needs & {"training", "item vectors"} else None
+    describes_training = (
+        needs & {"training", "item vectors"}
+        or protocol.groups_by_popularity
+        or callable(protocol.target_weight)
+    )
+    training = queries.training if describes_training else None
+    if protocol.target_weight is not None and not any(map(_may_read_weights, specs)):
+        cautions.append(UNUSED_WEIGHTS)
     counts = {
         "queries": np.ones(len(queries), dtype=bool),
         "rows": test.query_sizes,
@@ -166,7 +142,9 @@ def make_evaluation(
             "cold_users": protocol.cold_users,
             "given": protocol.given if queries.steps else queries.revealed is not None,
             "query_col": test.query_col,
+            "target_repeats": protocol.target_repeats,
         },
+        specs={spec.key: spec.name for spec in specs},
         query_ids=test.users.ids if keys.ids is None else keys.ids.ids[keys.ids.codes],
         query_weights=test.query_weights,
         user_counts={name: keys.sum_by_user(each) for name, each in counts.items()},
@@ -179,3 +157,7 @@ def make_evaluation(
         else test.table.find("item"),
         library=test.library,
     )
+
+
+def _may_read_weights(spec: Spec) -> bool:
+    return spec.gain == "weight" or spec.function not in BUILT_IN.values()

@@ -32,8 +32,8 @@ def evaluate(
         One row per interaction: pandas, polars, pyarrow or a 2-D array.
     y_test : array-like of shape (n_rows,), default=None
         Ratings or strengths; None for implicit feedback.
-    metrics : str or list of str
-        Specs such as ``"ndcg@10"``.
+    metrics : str, list of str or dict of str to str
+        Specs such as ``"ndcg@10"``, or a name for each.
     sample_weight : array-like of shape (n_rows,), default=None
         The rows' weights. For ranking, a query weighs the mean of its rows.
     **protocol
@@ -52,7 +52,20 @@ def evaluate(
             History to fold in without a refit. A splitter's last fold divides the
             test rows into revealed ones and targets. `NextItem` reveals them in turn.
         item_features : table, default=None
-            An item column and numeric features, for ``diversity``.
+            An item column and numeric features or lists of tags, for ``diversity``,
+            ``calibration`` and ``serendipity``.
+        item_groups : mapping, Series or "popularity", default=None
+            The group of each item, for specs such as ``"recall(group=tail)@10"``.
+            ``"popularity"`` makes ``head`` of the most popular items that hold 80% of
+            the training pairs, ``tail`` of the other training items, and ``new`` of
+            the rest.
+        target_weight : str, mapping, Series or callable, default=None
+            What a target is worth under ``gain=weight``: a column of `X_test` (the
+            mean of a pair's rows), a weight per item, or a function of the array of
+            the items' numbers of training users, each at least 1.
+        target_repeats : {"max", "sum", "mean", "last"}, default="max"
+            How the `y` of a query's rows of one item combine, before `threshold`
+            applies. Without `y`, "sum" counts the rows.
         n_jobs : int, default=None
             The number of workers; by default as many threads as BLAS may use.
         progress : bool, default=False

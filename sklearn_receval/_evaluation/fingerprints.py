@@ -21,6 +21,7 @@ def fingerprint(queries: Queries, *, with_rows: bool) -> dict[str, Array]:
     # Ready lists are a model's answer, which may stand for any item.
     if queries.candidates.kind not in ("none", "lists"):
         hashes["candidates"] = census.candidate_hashes * queries.is_scored
+    hashes |= _hash_item_keywords(queries)
     if with_rows:
         hashes |= _hash_rows(queries)
     keys = queries.test.query_keys
@@ -38,11 +39,31 @@ def _hash_rows(queries: Queries) -> dict[str, Array]:
     of_rows, of_weights = np.zeros((2, len(queries)), dtype=np.uint64)
     np.add.at(of_rows, test.query_codes, hashes)
     if test.weights is not None:
-        # Weights that differ by rounding hash alike, and a weight of 1 as none does.
-        mantissas, exponents = np.frexp(test.weights)
-        weights = np.ldexp(mantissas.round(6), exponents)
+        weights = _rounded(test.weights)  # of which 1 hashes as no weight does
         np.add.at(
             of_weights, test.query_codes, hash_with(hashes, weights) * (weights != 1)
         )
     included = queries.is_included
     return {"test rows": of_rows * included, "weights": of_weights * included}
+
+
+def _hash_item_keywords(queries: Queries) -> dict[str, Array]:
+    """Hash each query's targets with their groups, and with their weights."""
+    targets, marks = queries.targets, {}
+    if queries.item_groups is not None:
+        names = np.array([*queries.item_groups.names, ""], dtype=object)
+        marks["item groups"] = hash_ids(names)[targets.groups] >> np.uint64(32)
+    if targets.weights is not None:
+        marks["target weights"] = _rounded(targets.weights)
+    if not marks:
+        return {}
+    items = hash_items(queries.test, queries.items)[targets.sets.items]
+    return {
+        name: targets.sets.total(hash_with(items, each)) for name, each in marks.items()
+    }
+
+
+def _rounded(weights: Array) -> Array:
+    """Make weights that differ only by rounding hash alike."""
+    mantissas, exponents = np.frexp(weights)
+    return np.ldexp(mantissas.round(6), exponents)

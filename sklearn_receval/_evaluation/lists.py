@@ -53,8 +53,8 @@ def evaluate_lists(
         One row per interaction: pandas, polars, pyarrow or a 2-D array.
     y_test : array-like of shape (n_rows,), default=None
         Ratings or strengths; None for implicit feedback.
-    metrics : str or list of str
-        Specs such as ``"ndcg@10"``; not ``roc_auc`` or row metrics.
+    metrics : str, list of str or dict of str to str
+        Specs such as ``"ndcg@10"``, or a name for each; not ``roc_auc`` or row metrics.
     users : array-like of shape (n_users,), default=None
         The user of each row of a users x k array.
     train : table, default=None
@@ -111,13 +111,13 @@ def evaluate_lists(
     candidates = Candidates(
         "lists", items, None if training is None else training.items
     )
-    queries = prepare(test, candidates, options, training, fingerprint=True)
-    item_vectors = None
+    features = None
     if options.item_features is not None:
-        item_vectors = Features(options.item_features, table, "item").matrix
-    check_queries(specs, queries, item_vectors is not None)
-    result = evaluate_answers(
-        queries, specs, lists.scores(test.query_keys), None, item_vectors
+        features = Features(options.item_features, table, "item").matrix
+    queries = prepare(
+        test, candidates, options, training, item_features=features, fingerprint=True
     )
+    check_queries(specs, queries)
+    result = evaluate_answers(queries, specs, lists.scores(test.query_keys), None)
     warn_about(result)
     return result

@@ -6,10 +6,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from sklearn_receval._data.columns import read_weights
+from sklearn_receval._data.columns import (
+    as_column,
+    check_length,
+    read_weights,
+    to_numpy,
+)
 from sklearn_receval._data.frames import native
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.labels import check_column_labels, check_labels
+from sklearn_receval._data.mappings import is_mapping
 from sklearn_receval._data.matrices import (
     MatrixInteractions,
     check_item_labels,
@@ -26,7 +32,6 @@ from sklearn_receval._evaluation.cautions import warn_about
 from sklearn_receval._evaluation.core import evaluate_model
 from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._evaluation.shown import ItemVectors
 from sklearn_receval._protocol.candidates import (
     NO_CANDIDATES,
     call_candidates,
@@ -34,7 +39,7 @@ from sklearn_receval._protocol.candidates import (
 )
 from sklearn_receval._protocol.keywords import MatrixKeywords, show_keywords
 from sklearn_receval._protocol.options import Protocol
-from sklearn_receval._protocol.queries import prepare
+from sklearn_receval._protocol.queries import ItemVectors, prepare
 from sklearn_receval._ranking.factors import read_factors
 from sklearn_receval._ranking.scores import MatrixScores, Scores
 from sklearn_receval._utils.typing import Array
@@ -61,15 +66,17 @@ def evaluate_scores(
         the same length is that user's interactions.
     y_score : array-like or tensor of shape (n_users, n_items)
         Higher scores rank first. A torch or CuPy array is ranked on its device.
-    metrics : str or list of str
-        Specs such as ``"ndcg@10"``.
+    metrics : str, list of str or dict of str to str
+        Specs such as ``"ndcg@10"``, or a name for each.
     train : array-like or sparse matrix of shape (n_users, n_items), default=None
         The training interactions.
     sample_weight : array-like of shape (n_users,), default=None
         The users' weights.
     **protocol
         As in `evaluate`, except `given` and the column names. Ids are row and column
-        numbers, and `item_features` is a matrix with one row per item.
+        numbers. `item_features` is a matrix with one row per item. `item_groups` and
+        `target_weight` may be arrays with one entry per item; a mapping is keyed by
+        the columns' pandas labels, if they have any.
 
     Returns
     -------
@@ -123,8 +130,8 @@ def evaluate_factors(
         One vector per user.
     item_factors : array-like of shape (n_items, n_factors)
         One vector per item.
-    metrics : str or list of str
-        Specs such as ``"ndcg@10"``.
+    metrics : str, list of str or dict of str to str
+        Specs such as ``"ndcg@10"``, or a name for each.
     train : array-like or sparse matrix of shape (n_users, n_items), default=None
         The training interactions.
     item_bias : array-like of shape (n_items,), default=None
@@ -194,7 +201,10 @@ def _evaluate(
     sample_weight: Any,
     keywords: MatrixKeywords,
 ) -> Evaluation:
-    specs, protocol = parse_specs(metrics), Protocol.read(keywords)
+    labelled = labels_of(y_true, 1), *model.item_labels.values()
+    labels = next((each for each in labelled if each is not None), None)
+    specs = parse_specs(metrics)
+    protocol = Protocol.read(_by_column(keywords, labels, model.shape[-1]))
     protocol.refuse(("given", *COLUMN_KEYWORDS), "users x items matrices")
     truth_name = "y_true"
     if is_target_items(y_true, model.shape):
@@ -216,15 +226,40 @@ def _evaluate(
         training = MatrixInteractions(read_matrix(train, "train")[0])
         check_same_shape("train", training.shape, cells, truth_name)
 
-    candidates, item_vectors = NO_CANDIDATES, None
+    candidates, features = NO_CANDIDATES, None
     if any(spec.needs_ranking for spec in specs):
         chosen = protocol.candidates
         if callable(chosen):
             chosen = call_candidates(chosen, native(test.table))
         candidates = read_candidates(chosen, test, test.items, training)
-        item_vectors = _read_item_features(protocol.item_features, len(test.items))
-    queries = prepare(test, candidates, protocol, training, fingerprint=True)
-    return evaluate_model(model, queries, specs, item_vectors)
+        features = _read_item_features(protocol.item_features, len(test.items))
+    queries = prepare(
+        test, candidates, protocol, training, item_features=features, fingerprint=True
+    )
+    return evaluate_model(model, queries, specs)
+
+
+def _by_column(keywords: MatrixKeywords, labels: Any, n_items: int) -> dict[str, Any]:
+    """Key `item_groups` and `target_weight` by column number.
+
+    They may come in the order of the columns, or keyed by their pandas `labels`.
+    """
+    keyed: dict[str, Any] = dict(keywords)
+    for name in "item_groups", "target_weight":
+        values: Any = keyed.get(name)
+        if is_mapping(values):
+            if labels is not None:
+                by_label = dict(values.items())
+                keyed[name] = dict(enumerate(map(by_label.get, labels)))
+        elif np.ndim(values) == 1:
+            check_length(values, name, n_items, "item")
+            keyed[name] = dict(enumerate(to_numpy(as_column(values, name)).tolist()))
+    if isinstance(keyed.get("target_weight"), str | int):
+        raise ValueError(
+            f"target_weight={keyed['target_weight']!r} names a column of a table, but "
+            "these are matrices. Give one weight per item, or a function."
+        )
+    return keyed
 
 
 def _read_item_features(features: Any, n_items: int) -> ItemVectors | None:

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn_receval._data.features import Features
 from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.mappings import is_mapping
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.core import evaluate_model
 from sklearn_receval._evaluation.fitted import Training
@@ -20,7 +21,6 @@ from sklearn_receval._evaluation.pipelines import (
     transform_candidates,
 )
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._evaluation.shown import ItemVectors
 from sklearn_receval._protocol.candidates import (
     NO_CANDIDATES,
     call_candidates,
@@ -44,14 +44,12 @@ class PreparedTest(NamedTuple):
     """Queries, with what else it takes to evaluate any model on them."""
 
     queries: Queries
-    #: Gives the `item_features` of item ids, if there are any.
-    item_vectors: ItemVectors | None
     #: The original ids of the users, if a pipeline renamed them.
     raw_users: Array | None
 
     def evaluate(self, model: Model, specs: Sequence[Spec]) -> Evaluation:
         """Evaluate one model."""
-        result = evaluate_model(model, self.queries, specs, self.item_vectors)
+        result = evaluate_model(model, self.queries, specs)
         return result if self.raw_users is None else result._with_users(self.raw_users)
 
 
@@ -112,13 +110,16 @@ def prepare_test(
                     protocol.given, test, log, partial(transform, transformers)
                 )
 
-    resolved, item_vectors = NO_CANDIDATES, None
+    resolved, item_features = NO_CANDIDATES, None
     if needs_ranking:
         chosen = transform_candidates(chosen, transformers, X, table, changes)
         resolved = read_candidates(chosen, test, catalog, log)
+        for name in "item_groups", "target_weight":
+            if is_mapping(getattr(protocol, name)):
+                changes.refuse(["item"], name)
         if protocol.item_features is not None:
             changes.refuse(["item"], "item_features")
-            item_vectors = Features(protocol.item_features, table, "item").matrix
+            item_features = Features(protocol.item_features, table, "item").matrix
     queries = prepare(
         test,
         resolved,
@@ -126,10 +127,11 @@ def prepare_test(
         log,
         revealed,
         steps=steps,
+        item_features=item_features,
         is_training_score=is_training_score,
         fingerprint=not for_scorer,
     )
-    return PreparedTest(queries, item_vectors, changes.raw_users)
+    return PreparedTest(queries, changes.raw_users)
 
 
 def _make_steps(

@@ -9,14 +9,16 @@ import numpy as np
 
 from sklearn_receval._data.frames import export_frame
 from sklearn_receval._data.ids import Vocabulary, code_ids
-from sklearn_receval._evaluation.segments import Segments
-from sklearn_receval._evaluation.shown import PooledValue
+from sklearn_receval._data.mappings import Labelled
+from sklearn_receval._evaluation.segments import read_segments, split_users
 from sklearn_receval._protocol.options import NextItem
 from sklearn_receval._utils.checks import check_confidence, suggest
 from sklearn_receval._utils.groups import bounds_of, ranges, stable_order
 from sklearn_receval._utils.statistics import Ratios
 from sklearn_receval._utils.typing import Array, Floats, Ints
 from sklearn_receval.metrics._averages import MetricValues
+from sklearn_receval.metrics._exposure import PooledValue
+from sklearn_receval.metrics._spec import SpecName
 
 
 class QueryIds(NamedTuple):
@@ -55,8 +57,8 @@ class Evaluation:
         revealed) and ``steps_without_target`` (picked, but left out).
     protocol : dict
         What was applied: ``threshold``, ``exclude_seen``, ``cold_users``,
-        ``query_col``, the kind of ``candidates``, and ``given``: the `NextItem`, or
-        else whether any history was.
+        ``query_col``, ``target_repeats``, the kind of ``candidates``, and ``given``:
+        the `NextItem`, or else whether any history was.
 
     Examples
     --------
@@ -75,6 +77,8 @@ class Evaluation:
 
     users: Array
     protocol: dict[str, Any]
+    #: What each key of `scores` stands for.
+    specs: dict[str, SpecName]
     # These two have one entry per query, in the order of the users.
     query_ids: Array
     query_weights: Floats
@@ -127,6 +131,14 @@ class Evaluation:
             "scored_queries": int(each["scored_queries"].sum()),
             "short_lists": int(each["short_lists"].sum()),
         } | {name: int(each[name].sum()) for name in of_steps}
+
+    @property
+    def _spec_list(self) -> list[str]:
+        """The metrics for a message, which must tell apart those of the same name."""
+        return [
+            key if name.metric in key and not name.group else f"{key} = {name}"
+            for key, name in self.specs.items()
+        ]
 
     @property
     def _is_per_user(self) -> bool:
@@ -189,7 +201,7 @@ class Evaluation:
         dict of segment to Evaluation
             The segments that have a test user.
         """
-        return self._split(Segments.read(groups, self.users, self.item_col))
+        return self._split(read_segments(groups, self.users, self.item_col))
 
     def to_frame(self, library: str | None = None, *, per_query: bool = False) -> Any:
         """Return the per-user values, with the ids in the column ``user``.
@@ -272,10 +284,10 @@ class Evaluation:
             )
         return self._averaged[spec].ratios()
 
-    def _split(self, segments: Segments) -> dict[Hashable, "Evaluation"]:
+    def _split(self, segments: Labelled) -> dict[Hashable, "Evaluation"]:
         return {
             label: self._take(users)
-            for label, users in segments.split(self.users).items()
+            for label, users in split_users(segments, self.users).items()
         }
 
     def _with_users(self, users: Array) -> "Evaluation":
@@ -320,9 +332,9 @@ def _check_parts(parts: list[Evaluation]) -> None:
     first = parts[0]
     for other in parts[1:]:
         Vocabulary(first.users, "user").check_type(other.users)
-        if other.scores.keys() != first.scores.keys():
+        if other.specs != first.specs:
             raise ValueError(
-                f"Can't join {list(first.scores)} with {list(other.scores)}. Evaluate "
+                f"Can't join {first._spec_list} with {other._spec_list}. Evaluate "
                 "every part with the same metrics."
             )
         if other.n_training_pairs != first.n_training_pairs:

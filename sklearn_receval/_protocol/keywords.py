@@ -15,6 +15,9 @@ class _Targets(TypedDict, total=False):
     exclude_seen: bool | None
     cold_users: Literal["keep", "drop"]
     item_features: Any
+    item_groups: Any
+    target_weight: Any
+    target_repeats: Literal["max", "sum", "mean", "last"]
 
 
 class _Columns(TypedDict, total=False):

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal
 
+from sklearn_receval._data.interactions import REPEATS
+from sklearn_receval._data.mappings import is_mapping
 from sklearn_receval._data.table import COLUMN_KEYWORDS
 from sklearn_receval._splitters import LeaveLastOut
 from sklearn_receval._utils.checks import (
@@ -126,6 +128,9 @@ class Protocol:
     cold_users: str = "keep"
     given: Any = None
     item_features: Any = None
+    item_groups: Any = None
+    target_weight: Any = None
+    target_repeats: str = "max"
     n_jobs: int | None = None
     progress: bool = False
     user_col: ColumnKey = None
@@ -150,6 +155,8 @@ class Protocol:
         if self.exclude_seen is not None:
             check_flag("exclude_seen", self.exclude_seen)
         check_choice("cold_users", self.cold_users, ("keep", "drop"))
+        check_choice("target_repeats", self.target_repeats, REPEATS[1:])
+        self._check_item_keywords()
         check_n_jobs(self.n_jobs)
         check_flag("progress", self.progress)
         if isinstance(self.candidates, str) and not self.ranks_test_rows:
@@ -172,6 +179,28 @@ class Protocol:
                 "True can't apply. Leave it out."
             )
 
+    def _check_item_keywords(self) -> None:
+        groups, weight = self.item_groups, self.target_weight
+        if not (groups is None or is_mapping(groups) or self.groups_by_popularity):
+            raise ValueError(
+                'item_groups must be "popularity", or a dict or pandas Series from '
+                f"item to group, got {groups!r:.60}. Of a table, pass "
+                "dict(zip(item_column, group_column))."
+            )
+        is_column = isinstance(weight, str | int) and not isinstance(weight, bool)
+        if not (weight is None or is_column or is_mapping(weight) or callable(weight)):
+            raise ValueError(
+                "target_weight must be a column of the test table, a dict or pandas "
+                "Series from item to weight, or a function of the items' numbers of "
+                f"training users, got {weight!r:.60}. Put a weight per row into a "
+                "column, and pass its name."
+            )
+
+    @property
+    def groups_by_popularity(self) -> bool:
+        """Whether the training rows make the item groups."""
+        return isinstance(self.item_groups, str) and self.item_groups == "popularity"
+
     @property
     def ranks_test_rows(self) -> bool:
         """Whether the candidates are each query's own test rows."""
@@ -183,10 +212,20 @@ class Protocol:
         keys = {name: getattr(self, name) for name in COLUMN_KEYWORDS}
         return {name: key for name, key in keys.items() if key is not None}
 
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The keywords that differ from their defaults."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if type(value) is not type(default := getattr(Protocol, name))
+            or value != default
+        }
+
     def refuse(self, names: tuple[str, ...], what: str) -> None:
         """Raise if any of these keywords, which can't apply to `what`, was given."""
         for name in names:
-            if getattr(self, name) is not None:
+            if name in self.chosen:
                 raise ParameterError(
                     Parameter(name, ...), f" can't apply to {what}. Leave it out."
                 )

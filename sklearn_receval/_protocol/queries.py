@@ -1,6 +1,8 @@
 """The first step: from the coded log and the options to `Queries`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,12 +14,21 @@ from sklearn_receval._data.spelling import check_spelling
 from sklearn_receval._protocol.candidates import Candidates
 from sklearn_receval._protocol.census import Census, hash_items, take_census
 from sklearn_receval._protocol.given import Revealed
+from sklearn_receval._protocol.item_groups import ItemGroups
 from sklearn_receval._protocol.options import NextItem, Protocol
 from sklearn_receval._protocol.query_sets import PrefixSets, QuerySets, UserSets
 from sklearn_receval._protocol.steps import Steps, make_steps
-from sklearn_receval._protocol.targets import Targets, decide_exclude_seen, find_targets
+from sklearn_receval._protocol.target_weights import weigh_targets
+from sklearn_receval._protocol.targets import (
+    Targets,
+    decide_exclude_seen,
+    find_targets,
+)
 from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
-from sklearn_receval._utils.typing import Bools, Ints
+from sklearn_receval._utils.typing import Array, Bools, Ints
+
+#: Gives a matrix with one row for each of some item ids.
+ItemVectors: TypeAlias = Callable[[Array], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +46,7 @@ class Queries:
     seen : the items of a query's history.
     candidates, excluded : a query's candidates, and those that are taken out again.
     targets : what a query should rank first.
+    item_groups, item_features : what the options of those names say of item ids.
     is_cold : the queries that are to be tested, but are known to have no history.
     is_included : those that are to be tested, and are not dropped as cold.
     is_scored : those that need a ranking, or else a prediction for their rows.
@@ -56,6 +68,8 @@ class Queries:
     candidates: Candidates
     excluded: QuerySets
     targets: Targets
+    item_groups: ItemGroups | None
+    item_features: ItemVectors | None
     is_cold: Bools
     is_included: Bools
     is_scored: Bools
@@ -72,6 +86,16 @@ class Queries:
         """The share of the targets that are in their history, if those were kept."""
         return float(self.n_seen_targets.sum() / max(self.targets.sets.size, 1))
 
+    def histories(self) -> tuple[QuerySets, Vocabulary]:
+        """Return each query's seen items, candidates or not, and what codes them."""
+        if self.steps is not None:
+            items = self.steps.seen.log.items
+            return PrefixSets.of(self.steps.seen, items), items
+        history = self.training if self.revealed is None else self.revealed.history
+        assert history is not None
+        sets = history.seen_by(self.test.users.ids, history.items)
+        return UserSets(sets, self.test.query_keys.users.codes), history.items
+
 
 def prepare(
     test: Interactions,
@@ -81,6 +105,7 @@ def prepare(
     revealed: Revealed | None = None,
     *,
     steps: Steps | None = None,
+    item_features: ItemVectors | None = None,
     is_training_score: bool = False,
     fingerprint: bool = False,
 ) -> Queries:
@@ -111,11 +136,9 @@ def prepare(
         seen = PrefixSets.of(steps.seen, items)
     elif history is not None and needs_ranking and not is_training_score:
         seen = replace(nothing, sets=history.seen_by(test.users.ids, items))
-    # Row metrics use every row, whatever the threshold.
-    threshold = protocol.threshold if needs_ranking else None
-    targets = find_targets(
-        test, is_included & needs_ranking, items, seen, threshold, protocol.n_jobs
-    )
+    # Row metrics use every row, whatever the options say of targets.
+    options = protocol if needs_ranking else Protocol()
+    targets = find_targets(test, is_included & needs_ranking, items, seen, options)
     n_seen_targets = targets.sets.total(targets.is_repeat)
 
     exclude_seen = False
@@ -124,6 +147,14 @@ def prepare(
         exclude_seen = decide_exclude_seen(protocol.exclude_seen, share)
     if exclude_seen:
         targets = targets.keep(~targets.is_repeat)
+    item_groups = _read_item_groups(options, test, items, training)
+    if item_groups is not None:
+        targets = replace(targets, groups=item_groups.of(items.ids)[targets.sets.items])
+    if (weight := options.target_weight) is not None:
+        if callable(weight) and training is None:
+            raise no_history_error("A function as target_weight")
+        weights = weigh_targets(weight, targets.sets, items, test, training)
+        targets = replace(targets, weights=weights)
 
     excluded = seen if exclude_seen else nothing
     if candidates.kind == "sampled":  # negatives avoid all of the user's items
@@ -147,6 +178,8 @@ def prepare(
         candidates=candidates,
         excluded=excluded,
         targets=targets,
+        item_groups=item_groups,
+        item_features=item_features,
         is_cold=is_cold,
         is_included=is_included,
         is_scored=targets.sets.sizes > 0 if needs_ranking else is_included,
@@ -194,6 +227,23 @@ def no_history_error(needy: Parameter | str) -> ValueError:
         PythonOnly(", or wrap a bare estimator in RecommenderAdapter"),
         ".",
     )
+
+
+def _read_item_groups(
+    protocol: Protocol,
+    test: Interactions,
+    items: Vocabulary,
+    training: Interactions | None,
+) -> ItemGroups | None:
+    if protocol.item_groups is None:
+        return None
+    if not protocol.groups_by_popularity:
+        groups = ItemGroups.read(protocol.item_groups)
+        groups.check_match(test.items, items)
+        return groups
+    if training is None:
+        raise no_history_error(Parameter("item_groups", "popularity"))
+    return ItemGroups.by_popularity(training)
 
 
 def _lacks_history(

@@ -34,8 +34,16 @@ class QuerySets(ABC):
         """Keep the items below `n_items`."""
 
     @abstractmethod
+    def take(self, queries: Ints) -> ItemSets:
+        """Return one row for each of some queries."""
+
     def by_query(self) -> ItemSets:
         """Return one row per query, which only a block can afford."""
+        return self.take(np.arange(len(self.sizes)))
+
+    @abstractmethod
+    def items_in_use(self) -> Ints:
+        """Return the sorted items that are in any query's set."""
 
     @abstractmethod
     def contains(self, queries: Ints, items: Ints) -> Bools:
@@ -79,8 +87,11 @@ class UserSets(QuerySets):
     def narrow(self, n_items: int) -> "UserSets":
         return UserSets(self.sets.narrow(n_items), self.users)
 
-    def by_query(self) -> ItemSets:
-        return self.sets.take(self.users)
+    def take(self, queries: Ints) -> ItemSets:
+        return self.sets.take(self.users[queries])
+
+    def items_in_use(self) -> Ints:
+        return np.flatnonzero(np.bincount(self.sets.items))
 
     def contains(self, queries: Ints, items: Ints) -> Bools:
         return self.sets.find(self.users[queries], items) >= 0
@@ -169,11 +180,17 @@ class PrefixSets(QuerySets):
             n_before[self.places[self.sets.items < n_items]],
         )
 
-    def by_query(self) -> ItemSets:
-        sizes = self.sizes
-        queries = np.repeat(np.arange(len(sizes)), sizes)
-        items = self.items[ranges(self.starts, sizes)]
-        return ItemSets.from_pairs(queries, items, (len(sizes), self.sets.n_items))
+    def take(self, queries: Ints) -> ItemSets:
+        sizes = self.stops[queries] - self.starts[queries]
+        rows = np.repeat(np.arange(len(sizes)), sizes)
+        items = self.items[ranges(self.starts[queries], sizes)]
+        return ItemSets.from_pairs(rows, items, (len(sizes), self.sets.n_items))
+
+    def items_in_use(self) -> Ints:
+        n_places = len(self.items) + 1
+        n_opened = np.bincount(self.starts, minlength=n_places)
+        n_open = (n_opened - np.bincount(self.stops, minlength=n_places)).cumsum()
+        return np.flatnonzero(np.bincount(self.items[n_open[:-1] > 0]))
 
     def contains(self, queries: Ints, items: Ints) -> Bools:
         found, entries = self.sets.locate_in(self.sequences[queries], items)

@@ -5,29 +5,42 @@ from dataclasses import dataclass
 import numpy as np
 
 from sklearn_receval._data.ids import Vocabulary
-from sklearn_receval._data.interactions import STRAY_SHARE, Interactions
+from sklearn_receval._data.interactions import STRAY_SHARE, Interactions, find_times
 from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.query_sets import QuerySets
 from sklearn_receval._utils.errors import Parameter, ParameterError
-from sklearn_receval._utils.typing import Array, Bools
+from sklearn_receval._utils.groups import combine_runs
+from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
 _NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """Each query's targets; `values` and `is_repeat` have one entry per target."""
+    """Each query's targets. The arrays have one entry per target.
+
+    `groups` and `weights` are there if `item_groups` and `target_weight` were given.
+    """
 
     sets: ItemSets
     values: Array
     is_repeat: Bools
+    groups: Ints | None = None
+    weights: Floats | None = None
 
-    def keep(self, targets: Bools) -> "Targets":
+    def keep(self, kept: Bools) -> "Targets":
         """Drop the targets that are not marked."""
-        if targets.all():
+        if kept.all():
             return self
+        groups = None if self.groups is None else self.groups[kept]
+        weights = None if self.weights is None else self.weights[kept]
         return Targets(
-            self.sets.keep(targets), self.values[targets], self.is_repeat[targets]
+            self.sets.keep(kept),
+            self.values[kept],
+            self.is_repeat[kept],
+            groups,
+            weights,
         )
 
 
@@ -36,19 +49,47 @@ def find_targets(
     included: Bools,
     items: Vocabulary,
     seen: QuerySets,
-    threshold: float | None,
-    n_jobs: int | None,
+    protocol: Protocol,
 ) -> Targets:
     """Return the targets of the included queries, seen or not, coded as in `items`."""
-    is_target = _reaches_threshold(test, threshold)
-    if test.query_sizes[~included].any():
-        is_target &= included[test.query_codes]
-    sets, values = test.items_by_query(
-        is_target, items.find(test.items.ids), len(items)
-    )
+    threshold, codes = protocol.threshold, items.find(test.items.ids)
+    if threshold is not None and test.y is None:
+        raise ParameterError(
+            Parameter("threshold", threshold),
+            " can't apply without y. Pass y, or leave it out.",
+        )
+    if protocol.target_repeats == "max":  # then the other rows can go first
+        is_target = np.ones(len(test), dtype=bool)
+        if test.y is not None:
+            is_target = _reaches(test.y, threshold)
+        if test.query_sizes[~included].any():
+            is_target &= included[test.query_codes]
+        sets, values = test.items_by_query(is_target, codes, len(items))
+    else:
+        sets, values = _combine_rows(test, codes, len(items), protocol.target_repeats)
+        is_target = _reaches(values, threshold) & included[sets.rows]
+        sets, values = sets.keep(is_target), values[is_target]
     if seen.is_empty:
         return Targets(sets, values, np.zeros(sets.size, dtype=bool))
-    return Targets(sets, values, seen.overlap(sets, n_jobs))
+    return Targets(sets, values, seen.overlap(sets, protocol.n_jobs))
+
+
+def _combine_rows(
+    test: Interactions, codes: Ints, n_items: int, how: str
+) -> tuple[ItemSets, Array]:
+    """Return each query's items, with the combined `y` of their rows."""
+    rows: Ints | slice = slice(None)
+    if how == "last" and (times := find_times(test.table)) is not None:
+        rows = np.argsort(times, kind="stable")
+    sets, order, runs = ItemSets.group(
+        test.query_codes[rows],
+        codes[test.item_codes[rows]],
+        (test.query_keys.size, n_items),
+    )
+    y = np.ones(len(test)) if test.y is None else test.y
+    values = combine_runs(y[rows][order].astype(np.float64), runs, how)
+    # Floats keep their precision, in which they meet the threshold.
+    return sets, values.astype(y.dtype) if y.dtype == np.float32 else values
 
 
 def decide_exclude_seen(choice: bool | None, share: float, problem: str = "") -> bool:
@@ -89,14 +130,7 @@ def no_target_error(threshold: float | None, any_seen: bool) -> ValueError:
     return ParameterError(cause, Parameter("y"), fix, Parameter("threshold"), ".")
 
 
-def _reaches_threshold(test: Interactions, threshold: float | None) -> Bools:
-    if threshold is None:
-        return np.ones(len(test), dtype=bool) if test.y is None else test.y > 0
-    if test.y is None:
-        raise ParameterError(
-            Parameter("threshold", threshold),
-            " can't apply without y. Pass y, or leave it out.",
-        )
+def _reaches(y: Array, threshold: float | None) -> Bools:
     # In the precision of y, so that float32's 0.7 reaches a threshold of 0.7.
     with np.errstate(over="ignore"):
-        return test.y >= float(threshold)
+        return y > 0 if threshold is None else y >= float(threshold)

@@ -1,7 +1,7 @@
 """Where each target stands in its query's ranking."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,10 @@ class Placements:
         How many other candidates score the same.
     n_candidates : ndarray of shape (n_users,)
         How many candidates each query has.
+    item : ndarray of shape (n_targets,)
+        The target's item id; for matrices, its column number.
+    weight : ndarray of shape (n_targets,)
+        Its `target_weight`, or 1.
 
     Examples
     --------
@@ -52,6 +56,9 @@ class Placements:
     above: Floats
     tied: Ints
     n_candidates: Ints
+    # Ranking knows nothing of these two, so they are added just before a metric runs.
+    item: Array = field(default_factory=lambda: np.zeros(0))
+    weight: Floats = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def cut(
@@ -96,7 +103,16 @@ class Placements:
             self.above[targets],
             self.tied[targets],
             self.n_candidates,
+            *(
+                each[targets] if len(each) else each
+                for each in (self.item, self.weight)
+            ),
         )
+
+    @cached_property
+    def weighted(self) -> "Placements":
+        """The same targets, with their weights as their values."""
+        return replace(self, value=self.weight)
 
     @cached_property
     def placed(self) -> "Placements":

@@ -22,6 +22,16 @@ from sklearn_receval.metrics._spec import (
     unbind,
 )
 
+_RANKING_KEYWORDS = (
+    "threshold",
+    "exclude_seen",
+    "candidates",
+    "item_features",
+    "item_groups",
+    "target_weight",
+    "target_repeats",
+)
+
 
 @overload
 def make_ranking_scorer(
@@ -109,8 +119,7 @@ def make_rating_scorer(
     if spec.metric.reads != "rows":
         raise ValueError(f"{spec.key} is a ranking metric; use make_ranking_scorer.")
     protocol = Protocol.read(keywords)
-    ranking_only = ("threshold", "exclude_seen", "candidates", "item_features")
-    protocol.refuse(ranking_only, f"{spec.key}, which uses all test rows")
+    protocol.refuse(_RANKING_KEYWORDS, f"{spec.key}, which uses all test rows")
     weighted = not isinstance(spec.function, _Plain) or spec.function.takes_weights
     return Scorer(spec, ScorerGroup([spec], protocol), weighted=weighted)
 
@@ -123,16 +132,17 @@ def make_scorers(
 
     Parameters
     ----------
-    metrics : list of str
-        Specs of any kind. Where lower is better, ``neg_`` may precede them.
+    metrics : list of str, or dict of str to str
+        Specs of any kind, or a name for each. Where lower is better, ``neg_`` may
+        precede a spec.
     **protocol
         As in `evaluate`.
 
     Returns
     -------
     dict of str to callable
-        For `scoring=`. Where lower is better, the score is negated and its key
-        starts with ``neg_``.
+        For `scoring=`. Where lower is better, the score is negated and its key,
+        unless you named it, starts with ``neg_``.
 
     Examples
     --------
@@ -140,12 +150,7 @@ def make_scorers(
     >>> list(make_scorers(["ndcg@10", "rmse"], threshold=4))
     ['ndcg@10', 'neg_rmse']
     """
-    listed = (
-        [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics)
-    )
-    group = ScorerGroup(
-        parse_specs(map(_parse_signed, listed)), Protocol.read(protocol)
-    )
+    group = ScorerGroup(parse_specs(metrics, _parse_signed), Protocol.read(protocol))
     scorers = (Scorer(spec, group) for spec in group.specs)
     return {scorer.__name__: scorer for scorer in scorers}
 

@@ -53,7 +53,8 @@ class Scorer:
         self._spec, self._group, self._weighted = spec, group, weighted
         self._negated = not spec.metric.greater_is_better
         self._weight_request: bool | str | None = None
-        self.__name__ = f"neg_{spec.key}" if self._negated else spec.key
+        is_signed = self._negated and not spec.is_named
+        self.__name__ = f"neg_{spec.key}" if is_signed else spec.key
 
     def __call__(
         self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None
@@ -68,12 +69,9 @@ class Scorer:
 
     def __repr__(self) -> str:
         kind = "rating" if self._spec.metric.reads == "rows" else "ranking"
-        defaults = vars(Protocol())
         keywords = "".join(
             f", {name}={'<table>' if hasattr(value, 'shape') else repr(value):.100}"
-            for name, value in vars(self._group.protocol).items()
-            if value is not defaults[name]
-            and not (name == "cold_users" and value == "keep")
+            for name, value in self._group.protocol.chosen.items()
         )
         return f"make_{kind}_scorer({self._spec.key!r}{keywords})"
 

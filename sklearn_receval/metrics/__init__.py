@@ -1,28 +1,33 @@
 """Metrics as plain functions, and the means to write your own."""
 
 from sklearn_receval._ranking.placements import Placements
-from sklearn_receval.metrics import (
-    _beyond_accuracy,  # noqa: F401 (registers its specs)
+from sklearn_receval.metrics import (  # noqa: F401 (these register their specs)
+    _beyond_accuracy,
+    _exposure,
     _registry,
+    _similarity,
 )
 from sklearn_receval.metrics._correlation import kendall, spearman
 from sklearn_receval.metrics._curves import precision_recall_curve, roc_curve
 from sklearn_receval.metrics._errors import log_loss, mae, mse, rmse
 from sklearn_receval.metrics._first_hit import hit_rate, mrr
-from sklearn_receval.metrics._gains import arhr, dcg, ndcg, r_score
+from sklearn_receval.metrics._gains import arhr, dcg, ndcg, r_score, recall
 from sklearn_receval.metrics._hits import (
     average_precision,
     f1,
     precision,
     r_precision,
-    recall,
+    rbp,
     roc_auc,
 )
+from sklearn_receval.metrics._list_metric import list_metric
+from sklearn_receval.metrics._lists import Lists
 from sklearn_receval.metrics._ranking_metric import ranking_metric
 
 _registry.BUILT_IN.update(_registry.REGISTRY)
 
 __all__ = [
+    "Lists",
     "Placements",
     "arhr",
     "average_precision",
@@ -30,6 +35,7 @@ __all__ = [
     "f1",
     "hit_rate",
     "kendall",
+    "list_metric",
     "log_loss",
     "mae",
     "mrr",
@@ -40,6 +46,7 @@ __all__ = [
     "r_precision",
     "r_score",
     "ranking_metric",
+    "rbp",
     "recall",
     "rmse",
     "roc_auc",

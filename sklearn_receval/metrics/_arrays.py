@@ -1,6 +1,5 @@
 """Rank a pair of users x items arrays, for the metric functions."""
 
-from functools import partial
 from typing import Any
 
 from sklearn_receval._data.matrices import (
@@ -15,11 +14,11 @@ from sklearn_receval._data.matrices import (
 from sklearn_receval._protocol.candidates import Candidates
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.queries import Queries, prepare
-from sklearn_receval._ranking.rank import rank_in_blocks
 from sklearn_receval._ranking.scores import MatrixScores, Scores
-from sklearn_receval.metrics._averages import MetricValues, average
-from sklearn_receval.metrics._measure import check_gains, depth_of, join_blocks, measure
+from sklearn_receval.metrics._averages import MetricValues
 from sklearn_receval.metrics._spec import Spec
+from sklearn_receval.metrics._targets import check_gains, check_keywords
+from sklearn_receval.metrics._values import measure_rankings
 
 
 def prepare_arrays(y_true: Any, y_score: Any) -> tuple[Queries, Scores]:
@@ -35,10 +34,10 @@ def prepare_arrays(y_true: Any, y_score: Any) -> tuple[Queries, Scores]:
 
 
 def measure_arrays(spec: Spec, y_true: Any, y_score: Any) -> MetricValues:
-    """Compute a metric of ranking accuracy over all items."""
+    """Compute a metric that has a value per user, over all items."""
     queries, scores = prepare_arrays(y_true, y_score)
+    check_keywords([spec], queries.protocol)
     check_gains([spec], queries)
-    depth, on_block = depth_of([spec], queries), partial(measure, [spec], queries)
-    parts = rank_in_blocks(queries, scores, depth, on_block, local=True)
-    per_query = join_blocks([part[spec.key] for part in parts], queries)
-    return average(spec, per_query, queries.test, queries.targets)
+    values = measure_rankings([spec], queries, scores, local=True)[0][spec.key]
+    assert isinstance(values, MetricValues)
+    return values

@@ -7,11 +7,12 @@ import numpy as np
 
 from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.interactions import Interactions
-from sklearn_receval._protocol.targets import Targets
+from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
 from sklearn_receval._utils.statistics import Ratios
 from sklearn_receval._utils.typing import Floats, Ints
-from sklearn_receval.metrics._spec import GAINS, Spec
+from sklearn_receval.metrics._spec import Spec
+from sklearn_receval.metrics._targets import target_gains
 
 
 class MetricValues(NamedTuple):
@@ -64,17 +65,21 @@ class MetricValues(NamedTuple):
 
 
 def average(
-    spec: Spec, per_query: Floats, test: Interactions, targets: Targets | None = None
+    spec: Spec, per_query: Floats, test: Interactions, queries: Queries | None = None
 ) -> MetricValues:
-    """Weigh the queries as the option `average` says, and sum them up by user."""
+    """Weigh the queries as the option `average` says, and sum them up by user.
+
+    Metrics of rows have no `queries`; their targets are the rows.
+    """
     metric, users = spec.metric, test.query_keys.users
     # Within a user, average=user weighs the queries as the metric does by default.
     unit = metric.averages[0] if spec.average == "user" else spec.average
     weights = test.query_weights
-    if unit == "row" or (unit == "target" and targets is None):
+    if unit == "row" or (unit == "target" and queries is None):
         weights = weights * test.query_sizes
-    elif unit == "target" and targets is not None:
-        weights = weights * _total_gains(spec, targets)
+    elif unit == "target" and queries is not None:
+        owners, gains = queries.targets.sets.rows, target_gains(spec, queries)
+        weights = weights * np.bincount(owners, gains, len(queries))
     elif unit is None:
         weights = np.ones(len(per_query))
 
@@ -85,13 +90,6 @@ def average(
     if spec.average == "user":
         weights, power = test.user_weights, 1
     return MetricValues(per_query, per_user, weights, metric.greater_is_better, power)
-
-
-def _total_gains(spec: Spec, targets: Targets) -> Floats:
-    """Add up each query's gains, or count its targets for a metric without gains."""
-    gain = GAINS.get(spec.gain or "binary", np.ones_like)
-    gains = gain(targets.values.astype(np.float64)) * spec.counts(targets.is_repeat)
-    return np.bincount(targets.sets.rows, gains, len(targets.sets)).astype(np.float64)
 
 
 def _mean_by_user(
@@ -113,7 +111,8 @@ def no_value_error(key: str) -> ValueError:
     return ParameterError(
         f"{key} is defined for none of the users, so it has no value. Correlations "
         "need a query with two distinct y, roc_auc a candidate that is not a target, "
-        "diversity and personalization two items or lists, and targets=repeat a seen "
+        "diversity and personalization two items or lists, calibration and serendipity "
+        "a history, group= a target in the group, and targets=repeat a seen "
         "target with ",
         Parameter("exclude_seen", False),
         ".",

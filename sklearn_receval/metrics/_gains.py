@@ -8,15 +8,19 @@ import numpy as np
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._utils.groups import bounds_of, ranges
 from sklearn_receval._utils.typing import Floats
+from sklearn_receval.metrics._hits import Denominator, attainable
 from sklearn_receval.metrics._ranking_metric import ranking_metric
 from sklearn_receval.metrics._registry import Positive
-from sklearn_receval.metrics._spec import GAINS
+from sklearn_receval.metrics._targets import GAINS
 
-Gain: TypeAlias = Literal["linear", "binary", "exponential", "log"]
+Gain: TypeAlias = Literal["linear", "binary", "exponential", "log", "weight"]
 Curve: TypeAlias = Callable[[Floats], Floats]
 
 
-def _checked_gain(placements: Placements, gain: str) -> Curve:
+def _read_gain(placements: Placements, gain: str) -> tuple[Placements, Curve]:
+    """Return the targets, and the curve from their values to their gains."""
+    if gain == "weight":
+        placements = placements.weighted
     for value in placements.value.min(initial=0), placements.value.max(initial=0):
         worth = GAINS[gain](value)
         if not 0 <= worth < np.inf:
@@ -25,7 +29,7 @@ def _checked_gain(placements: Placements, gain: str) -> Curve:
                 f"{'is negative' if value < 0 else 'overflows'}. Use gain=binary, "
                 "or change y or the threshold."
             )
-    return GAINS[gain]
+    return placements, GAINS[gain]
 
 
 def _total(
@@ -56,13 +60,54 @@ def _share_of_ideal(
     placements: Placements, gain: Curve, discount: Curve, k: int | None
 ) -> Floats:
     total = _total(placements, gain, discount, k)
-    best = _ideal(placements, gain, discount, k)
+    return _share(total, _ideal(placements, gain, discount, k))
+
+
+def _share(total: Floats, best: Floats) -> Floats:
     share: Floats = np.divide(total, best, out=np.zeros_like(total), where=best > 0)
     return share.clip(max=1)
 
 
 def _log_discount(rank: Floats) -> Floats:
     return 1 / np.log2(rank + 1)
+
+
+@ranking_metric(self_normalized=["linear", "exponential", "log", "weight"])
+def recall(
+    placements: Placements,
+    k: int | None = None,
+    *,
+    denominator: Denominator = "relevant",
+    gain: Gain = "binary",
+) -> Floats:
+    """Compute the share of the targets, or of their gain, that is in the top `k`.
+
+    Parameters
+    ----------
+    {arrays}
+    {k}
+    denominator : {"relevant", "min"}, default="relevant"
+        Divide by all targets, or by as many of the best as fit into `k`.
+    gain : {"binary", "linear", "exponential", "log", "weight"}, default="binary"
+        {gain} With inverse propensities as weights, this is the
+        self-normalised estimate of Yang et al. (2018).
+    {returns}
+
+    Examples
+    --------
+    >>> from sklearn_receval.metrics import recall
+    >>> recall([1, 0, 0, 1], [4, 3, 2, 1], k=2)
+    0.5
+    >>> recall([30, 0, 0, 10], [4, 3, 2, 1], k=2, gain="linear")
+    0.75
+    """
+    if gain == "binary":
+        return placements.hits(k) / attainable(placements, k, denominator)
+    placements, worth = _read_gain(placements, gain)
+    if denominator == "min":
+        return _share_of_ideal(placements, worth, np.ones_like, k)
+    total = _total(placements, worth, np.ones_like, k)
+    return _share(total, placements.sum(worth(placements.value)))
 
 
 @ranking_metric
@@ -75,9 +120,9 @@ def dcg(
     ----------
     {arrays}
     {k}
-    gain : {"linear", "binary", "exponential", "log"}, default="linear"
-        A target is worth its `y`, 1, ``2**y - 1`` or ``log2(1 + y)``. There is no
-        default if the largest `y` is over 20 times the median.
+    gain : {"linear", "binary", "exponential", "log", "weight"}, default="linear"
+        {gain} There is no default if the largest `y` is over 20
+        times the median.
     {returns}
 
     Examples
@@ -86,10 +131,10 @@ def dcg(
     >>> dcg([3, 0, 2], [3, 2, 1])
     4.0
     """
-    return _total(placements, _checked_gain(placements, gain), _log_discount, k)
+    return _total(*_read_gain(placements, gain), _log_discount, k)
 
 
-@ranking_metric
+@ranking_metric(self_normalized=["weight"])
 def ndcg(
     placements: Placements, k: int | None = None, *, gain: Gain = "linear"
 ) -> Floats:
@@ -99,9 +144,9 @@ def ndcg(
     ----------
     {arrays}
     {k}
-    gain : {"linear", "binary", "exponential", "log"}, default="linear"
-        A target is worth its `y`, 1, ``2**y - 1`` or ``log2(1 + y)``. There is no
-        default if the largest `y` is over 20 times the median.
+    gain : {"linear", "binary", "exponential", "log", "weight"}, default="linear"
+        {gain} There is no default if the largest `y` is over 20
+        times the median.
     {returns}
 
     Examples
@@ -110,9 +155,7 @@ def ndcg(
     >>> ndcg([[0, 0, 1], [1, 0, 0]], [[3, 2, 1], [3, 2, 1]], k=10)
     0.75
     """
-    return _share_of_ideal(
-        placements, _checked_gain(placements, gain), _log_discount, k
-    )
+    return _share_of_ideal(*_read_gain(placements, gain), _log_discount, k)
 
 
 @ranking_metric
@@ -125,9 +168,9 @@ def arhr(
     ----------
     {arrays}
     {k}
-    gain : {"linear", "binary", "exponential", "log"}, default="linear"
-        A target is worth its `y`, 1, ``2**y - 1`` or ``log2(1 + y)``. There is no
-        default if the largest `y` is over 20 times the median.
+    gain : {"linear", "binary", "exponential", "log", "weight"}, default="linear"
+        {gain} There is no default if the largest `y` is over 20
+        times the median.
     {returns}
 
     Examples
@@ -136,7 +179,7 @@ def arhr(
     >>> arhr([0, 4, 0, 2], [4, 3, 2, 1], k=4)
     2.5
     """
-    return _total(placements, _checked_gain(placements, gain), np.reciprocal, k)
+    return _total(*_read_gain(placements, gain), np.reciprocal, k)
 
 
 @ranking_metric

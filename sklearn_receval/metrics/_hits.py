@@ -7,11 +7,13 @@ import numpy as np
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._utils.typing import Floats, Ints
 from sklearn_receval.metrics._ranking_metric import ranking_metric
+from sklearn_receval.metrics._registry import Probability
 
 Denominator: TypeAlias = Literal["relevant", "min"]
 
 
-def _attainable(placements: Placements, k: int | None, denominator: str) -> Ints:
+def attainable(placements: Placements, k: int | None, denominator: str) -> Ints:
+    """Count each query's targets as the option `denominator` says."""
     if k is None or denominator == "relevant":
         return placements.n_targets
     return placements.n_targets.clip(max=k)
@@ -35,32 +37,6 @@ def precision(placements: Placements, k: int) -> Floats:
     0.25
     """
     return placements.hits(k) / k
-
-
-@ranking_metric(graded=False)
-def recall(
-    placements: Placements,
-    k: int | None = None,
-    *,
-    denominator: Denominator = "relevant",
-) -> Floats:
-    """Compute the share of the targets that are in the top `k`.
-
-    Parameters
-    ----------
-    {arrays}
-    {k}
-    denominator : {"relevant", "min"}, default="relevant"
-        Divide by the number of targets, or by `k` if that is smaller.
-    {returns}
-
-    Examples
-    --------
-    >>> from sklearn_receval.metrics import recall
-    >>> recall([1, 0, 0, 1], [4, 3, 2, 1], k=2)
-    0.5
-    """
-    return placements.hits(k) / _attainable(placements, k, denominator)
 
 
 @ranking_metric(graded=False)
@@ -132,8 +108,33 @@ def average_precision(
     offset = targets_above + 1 - share * (placed.above + 1)
     at_hits = offset * placed.expect(np.reciprocal, k)
     at_hits += share * placed.expect(np.ones_like, k)
-    mean: Floats = placed.sum(at_hits) / _attainable(placements, k, denominator)
+    mean: Floats = placed.sum(at_hits) / attainable(placements, k, denominator)
     return mean.clip(0, 1)
+
+
+@ranking_metric(graded=False)
+def rbp(
+    placements: Placements, k: int | None = None, *, patience: Probability = 0.8
+) -> Floats:
+    """Compute the rank-biased precision of Moffat and Zobel (2008).
+
+    Parameters
+    ----------
+    {arrays}
+    {k}
+    patience : float, default=0.8
+        The probability that a user goes on to the next item.
+    {returns}
+
+    Examples
+    --------
+    >>> from sklearn_receval.metrics import rbp
+    >>> rbp([0, 1, 0], [3, 2, 1], patience=0.5)
+    0.25
+    """
+    placed = placements.placed
+    seen = placed.expect(lambda rank: patience ** (rank - 1), k)
+    return (1 - patience) * placed.sum(seen)
 
 
 @ranking_metric(aliases=["auc"], graded=False, needs_all_scores=True)

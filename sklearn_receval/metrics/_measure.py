@@ -1,6 +1,7 @@
 """The third step: from a block's `Rankings` to metric values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from sklearn_receval._ranking.rankings import Depth, Rankings
 from sklearn_receval._utils.typing import Floats
 from sklearn_receval.metrics._registry import Reads
 from sklearn_receval.metrics._spec import Spec
+from sklearn_receval.metrics._targets import counted_targets, target_gains
 
 
 def depth_of(specs: Sequence[Spec], queries: Queries) -> Depth:
@@ -20,28 +22,9 @@ def depth_of(specs: Sequence[Spec], queries: Queries) -> Depth:
     listing = reading(specs, "lists", "exposure")
     return Depth(
         targets=max((spec.depth(most_targets) for spec in placing), default=0),
-        lists=max((spec.k or 0 for spec in listing), default=0),
+        lists=max((spec.depth(most_targets) for spec in listing), default=0),
         all_scores=bool(reading(specs, "scores")),
     )
-
-
-def check_gains(specs: Sequence[Spec], queries: Queries) -> None:
-    """Raise if a heavy-tailed `y` would be the gain without being chosen as such."""
-    test, training = queries.test, queries.training
-    unchosen = [s for s in specs if s.gain == "linear" and "gain" not in s.options]
-    if not unchosen or test.y is None:
-        return
-    # Judged on the fitted y if there is one, so that the folds of a search agree.
-    log = test if training is None or training.y is None else training
-    if log.y is not None and log.has_heavy_tail:
-        name = unchosen[0].metric.name
-        raise ValueError(
-            f"y is heavy-tailed, as counts and amounts are: its largest value is "
-            f"{log.y.max():g}, and its median {np.median(log.y[log.y > 0]):g}. As "
-            f"gains, a few rows would decide {unchosen[0].key}. Choose "
-            f"{name}(gain=binary) to count every target alike, {name}(gain=log), or "
-            f"{name}(gain=linear)."
-        )
 
 
 def reading(specs: Sequence[Spec], *reads: Reads) -> list[Spec]:
@@ -50,21 +33,27 @@ def reading(specs: Sequence[Spec], *reads: Reads) -> list[Spec]:
 
 
 def measure(
-    specs: Sequence[Spec], queries: Queries, rankings: Rankings
+    specs: Sequence[Spec],
+    queries: Queries,
+    rankings: Rankings,
+    target_values: Mapping[str, Floats] | None = None,
 ) -> dict[str, Floats]:
     """Return each accuracy metric's values; NaN where no target counts.
 
     There is one for each query of the block or, with sampled negatives, each target.
+    `target_values` has, by spec, what a metric takes in place of `y`.
     """
-    placements, is_repeat = (
-        rankings.placements,
-        queries.targets.is_repeat[rankings.targets],
-    )
+    span, targets = rankings.targets, queries.targets
+    items = queries.items.ids[targets.sets.items[span]]
+    weights = np.ones(len(items)) if targets.weights is None else targets.weights[span]
+    placements = replace(rankings.placements, item=items, weight=weights)
     values = {}
     for spec in reading(specs, "placements"):
         counted = placements
-        if spec.targets != "all":
-            counted = placements.take(spec.counts(is_repeat))
+        if target_values and spec.key in target_values:
+            counted = replace(placements, value=target_values[spec.key][span])
+        if not spec.counts_all_targets:
+            counted = counted.take(np.flatnonzero(counted_targets(spec, queries, span)))
         values[spec.key] = _apply(spec, counted)
     for spec in reading(specs, "scores"):
         values[spec.key] = _call_on_each_ranking(spec, queries, rankings)
@@ -78,25 +67,24 @@ def measure(
     }
 
 
-def join_blocks(parts: Sequence[Floats], queries: Queries) -> Floats:
+def join_blocks(spec: Spec, parts: Sequence[Floats], queries: Queries) -> Floats:
     """Return one value per query from what `measure` gave for each block."""
     values = np.concatenate(parts)
     if queries.candidates.sampler is None:
         return values
-    targets, counted = queries.targets.sets, ~np.isnan(values)
-    counts = targets.total(counted)
-    totals = np.bincount(targets.rows[counted], values[counted], len(targets))
-    return totals / np.where(counts > 0, counts, np.nan)
+    counted = ~np.isnan(values)
+    owners, weights = queries.targets.sets.rows[counted], np.ones(counted.sum())
+    if spec.gain in spec.metric.self_normalized:  # a lone target's gain has cancelled
+        weights = target_gains(spec, queries)[counted]
+    totals = np.bincount(owners, weights * values[counted], len(queries))
+    sizes = np.bincount(owners, weights, len(queries))
+    means: Floats = totals / np.where(sizes > 0, sizes, 1)
+    means[np.bincount(owners, minlength=len(queries)) == 0] = np.nan
+    return means
 
 
 def _apply(spec: Spec, placements: Placements) -> Floats:
-    with np.errstate(all="ignore"):  # queries without targets divide by zero
-        values = np.array(spec.compute(placements), dtype=np.float64)
-    if values.shape != (placements.n_users,):
-        raise ValueError(
-            f"The metric {spec.key!r} returned shape {values.shape} for "
-            f"{placements.n_users} queries; it must return one value per query."
-        )
+    values = spec.compute_per_query(placements, placements.n_users)
     values[placements.n_targets == 0] = np.nan
     return values
 

@@ -23,6 +23,9 @@ y_true : array-like or sparse matrix of shape (n_users, n_items) or (n_users,)
         Higher scores rank first. Ties give the mean over all their orders.""",
     "{k}": """k : int, default=None
         The cutoff; by default the whole ranking counts.""",
+    "{gain}": """\
+A target is worth its `y` (linear), 1 (binary), ``2**y - 1``, ``log2(1 + y)``
+        or its `target_weight`, which `evaluate_scores` takes.""",
     "{returns}": """average : {"query", "user", "target"}, default="query"
         ``"target"`` weighs each user by their targets' total gain or, for a metric
         without `gain`, their number. Here a user is one query, so the others agree.
@@ -45,6 +48,7 @@ def ranking_metric(
     graded: bool = True,
     depth: Literal["cutoff", "targets"] = "cutoff",
     needs_all_scores: bool = False,
+    self_normalized: Sequence[str] = (),
 ) -> Callable[[Callable[..., Array]], Callable[..., float]]: ...
 def ranking_metric(
     function: Callable[..., Array] | None = None,
@@ -56,6 +60,7 @@ def ranking_metric(
     graded: bool = True,
     depth: Literal["cutoff", "targets"] = "cutoff",
     needs_all_scores: bool = False,
+    self_normalized: Sequence[str] = (),
 ) -> Any:
     """Turn a function of `Placements` into a metric function with a spec name.
 
@@ -67,7 +72,8 @@ def ranking_metric(
         default for it, the metric needs one. Its other named parameters are the
         options. It is called on blocks of queries.
     name : str, default=None
-        The name in specs; by default the function's.
+        The name in specs; by default the function's. It replaces a built-in metric of
+        that name, with a warning.
     aliases : sequence of str, default=()
         Other names for it.
     greater_is_better : bool, default=True
@@ -79,6 +85,10 @@ def ranking_metric(
         a query has targets.
     needs_all_scores : bool, default=False
         Whether it needs the score of every candidate, which ready lists don't have.
+    self_normalized : sequence of str, default=()
+        The choices of its option `gain` under which it is divided by the targets'
+        gain. Sampled negatives rank each target alone, where that gain would cancel;
+        so a query's targets then count in proportion to it.
 
     Returns
     -------
@@ -90,27 +100,16 @@ def ranking_metric(
     --------
     >>> from sklearn_receval import evaluate_scores, metrics
     >>> @metrics.ranking_metric
-    ... def rbp(placements, k=None, *, patience=0.8):
-    ...     worth = placements.expect(lambda rank: patience ** (rank - 1), k)
-    ...     return (1 - patience) * placements.sum(worth)
-    >>> rbp([0, 1, 0], [3, 2, 1], patience=0.5)
+    ... def halving(placements, k=None, *, first=1.0):
+    ...     return placements.sum(placements.expect(lambda rank: first / 2**rank, k))
+    >>> halving([0, 1, 0], [3, 2, 1])
     0.25
-    >>> evaluate_scores([0, 1, 0], [3, 2, 1], metrics="rbp(patience=0.5)@2").scores
-    {'rbp(patience=0.5)@2': 0.25}
+    >>> evaluate_scores([0, 1, 0], [3, 2, 1], metrics="halving(first=2)@2").scores
+    {'halving(first=2)@2': 0.5}
     """
     check_choice("depth", depth, ("cutoff", "targets"))
 
     def decorate(compute: Callable[..., Array]) -> Callable[..., float]:
-        @functools.wraps(compute, assigned=("__module__", "__name__", "__qualname__"))
-        def metric(y_true: Any, y_score: Any, k: Any = None, **options: Any) -> float:
-            spec = make_spec(metric, k, **options)
-            if spec.targets != "all":
-                raise ValueError(
-                    f"targets={spec.targets!r} needs the users' history. Use "
-                    "evaluate_scores with train=."
-                )
-            return checked_value(spec, measure_arrays(spec, y_true, y_score))
-
         definition = Metric(
             name or compute.__name__,
             compute,
@@ -119,12 +118,31 @@ def ranking_metric(
             graded,
             needs=("all scores",) if needs_all_scores else (),
             depth=depth,
+            self_normalized=tuple(self_normalized),
         )
-        present(metric, definition, ("y_true", "y_score"), _DOCS)
-        register(metric, definition, aliases)
-        return metric
+        return define(definition, aliases)
 
     return decorate if function is None else decorate(function)
+
+
+def define(definition: Metric, aliases: Sequence[str]) -> Callable[..., float]:
+    """Register a metric, and return it as a function of two users x items arrays."""
+
+    @functools.wraps(
+        definition.compute, assigned=("__module__", "__name__", "__qualname__")
+    )
+    def metric(y_true: Any, y_score: Any, k: Any = None, **options: Any) -> float:
+        spec = make_spec(metric, k, **options)
+        if spec.targets != "all":
+            raise ValueError(
+                f"targets={spec.targets!r} needs the users' history. Use "
+                "evaluate_scores with train=."
+            )
+        return checked_value(spec, measure_arrays(spec, y_true, y_score))
+
+    present(metric, definition, ("y_true", "y_score"), _DOCS)
+    register(metric, definition, aliases)
+    return metric
 
 
 def present(

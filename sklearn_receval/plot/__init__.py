@@ -2,13 +2,18 @@
 
 from sklearn_receval.plot._curves import PrecisionRecallDisplay, RocCurveDisplay
 from sklearn_receval.plot._exposure import ExposureDisplay
-from sklearn_receval.plot._intervals import LeaderboardDisplay, SegmentDisplay
+from sklearn_receval.plot._intervals import (
+    ItemGroupDisplay,
+    LeaderboardDisplay,
+    SegmentDisplay,
+)
 from sklearn_receval.plot._metric_at_k import MetricAtKDisplay
 from sklearn_receval.plot._simulation import SimulationDisplay
 from sklearn_receval.plot._split import SplitDisplay
 
 __all__ = [
     "ExposureDisplay",
+    "ItemGroupDisplay",
     "LeaderboardDisplay",
     "MetricAtKDisplay",
     "PrecisionRecallDisplay",

@@ -74,7 +74,7 @@ class _CurveDisplay(LineDisplay):
         specs = parse_specs(f"recall@{depth}")
         model, training = find_model(estimator, specs, options)
         queries = prepare_test(training, X, y, None, specs, options).queries
-        check_queries(specs, queries, has_features=False)
+        check_queries(specs, queries)
         scores = ask_scores(with_history(model, queries), queries)
         placements = place(queries, scores, depth)
         warn_about(make_evaluation(queries, specs, placements.n_candidates, {}))

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn_receval._evaluation.estimators import evaluate
 from sklearn_receval._evaluation.matrices import evaluate_scores
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._evaluation.shown import PooledValue
 from sklearn_receval._protocol.keywords import Keywords, MatrixKeywords, show_keywords
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import Floats
+from sklearn_receval.metrics._exposure import PooledValue
 from sklearn_receval.plot._display import LineDisplay, name_of
 
 
@@ -74,8 +74,9 @@ class ExposureDisplay(LineDisplay):
                 and "catalog" in pooled.spec.metric.needs
                 and spec in (None, key)
             ):
-                counts, _, n_lists = pooled.exposure
-                shares = counts / max(n_lists, 1)
+                exposure, options = pooled.exposure, pooled.spec.options
+                counts = exposure.counts(pooled.spec.group, options.get("over", "item"))
+                shares = counts / max(exposure.n_lists, 1)
                 return cls(shares, pooled.spec.k or 0, name=name).plot(ax)
         raise ValueError(
             f"Exposure needs the lists of a coverage or gini spec, got {spec=} and the "

@@ -1,4 +1,4 @@
-"""Values with their intervals, by model and by segment."""
+"""Values with their intervals, by model, by segment of users and by item group."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
@@ -65,8 +65,8 @@ class LeaderboardDisplay(Display):
         ax, comparison, spec = self._use(ax, grid="x"), self.comparison, self.spec
         names = comparison._ranking(spec)
         rows = np.arange(len(names))
-        points = [(comparison, name) for name in names]
-        self.errorbar_ = _draw_points(ax, points, spec, rows, style)
+        points = [(comparison, spec, name) for name in names]
+        self.errorbar_ = _draw_points(ax, points, rows, style)
         for row, name in enumerate(names):
             value = comparison.scores[name][spec]
             above = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center"}
@@ -154,25 +154,109 @@ class SegmentDisplay(Display):
     def plot(self, ax: Any = None, **style: Any) -> Self:
         """Draw on `ax`, or on a new figure; `style` goes to ``errorbar``."""
         ax, parts = self._use(ax, grid="x"), list(self.segments.values())
-        names, rows = list(parts[0].scores), np.arange(len(parts))
-        self.errorbars_ = {}
-        for number, name in enumerate(names):
-            offset = 0.7 * ((number + 0.5) / len(names) - 0.5)
-            points, own = [(part, name) for part in parts], {"label": literal(name)}
-            self.errorbars_[name] = _draw_points(
-                ax, points, self.spec, rows + offset, own | style
-            )
-        for row in rows[1::2]:
-            ax.axhspan(row - 0.5, row + 0.5, color="0.96", zorder=0)
+        self.errorbars_ = _draw_side_by_side(ax, [(p, self.spec) for p in parts], style)
         labels = [
             f"{'other' if label is None else literal(label)}\n"
             f"(test users: {len(part._users):,})"
             for label, part in self.segments.items()
         ]
         _label(ax, parts[0], self.spec, labels)
-        if any(names):
-            ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         return self
+
+
+class ItemGroupDisplay(Display):
+    """Each model's value and confidence interval, in each group of items.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        It has one metric for several groups, such as ``"recall(group=head)@10"`` and
+        ``"recall(group=tail)@10"``. The same metric without a group is drawn too.
+    spec : str, default=None
+        The metric to draw, with any of its groups or none; by default the first that
+        has a group.
+
+    Attributes
+    ----------
+    errorbars_ : dict of str to matplotlib ErrorbarContainer
+        Each model's points.
+    ax_, figure_ : matplotlib Axes and Figure
+        Where they were drawn.
+
+    Examples
+    --------
+    >>> from sklearn_receval import compare, evaluate_scores
+    >>> from sklearn_receval.plot import ItemGroupDisplay
+    >>> result = evaluate_scores(
+    ...     [[1, 1], [1, 1]],
+    ...     [[2, 1], [1, 2]],
+    ...     metrics=["mrr(group=books)", "mrr(group=toys)"],
+    ...     item_groups=["books", "toys"],
+    ... )
+    >>> ItemGroupDisplay.from_comparison(compare({"ours": result})).ax_.get_xlabel()
+    'mrr, with 95% confidence intervals'
+    """
+
+    def __init__(self, comparison: Comparison, spec: str | None = None) -> None:
+        _choose(comparison, None)
+        names = comparison._folds[0].specs
+        grouped = {n.metric: None for n in names.values() if n.group is not None}
+        if not grouped:
+            raise ValueError(
+                f"None of {list(names)} is about a group of items. Evaluate with "
+                'item_groups= and specs such as "recall(group=tail)@10".'
+            )
+        if spec in names:
+            spec = names[spec].metric
+        self.comparison, self.spec = comparison, spec or next(iter(grouped))
+        check_choice("spec", self.spec, grouped)
+
+    @classmethod
+    def from_comparison(
+        cls, comparison: Comparison, spec: str | None = None, *, ax: Any = None
+    ) -> Self:
+        """Draw a comparison.
+
+        Parameters
+        ----------
+        comparison, spec
+            As in the class.
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        ItemGroupDisplay
+        """
+        return cls(comparison, spec).plot(ax)
+
+    def plot(self, ax: Any = None, **style: Any) -> Self:
+        """Draw on `ax`, or on a new figure; `style` goes to ``errorbar``."""
+        ax, comparison = self._use(ax, grid="x"), self.comparison
+        names = comparison._folds[0].specs
+        groups = {key: n.group for key, n in names.items() if n.metric == self.spec}
+        rows = [(comparison, key) for key in groups]
+        self.errorbars_ = _draw_side_by_side(ax, rows, style)
+        labels = ["all items" if g is None else literal(g) for g in groups.values()]
+        _label(ax, comparison, next(iter(groups)), labels, title=self.spec)
+        return self
+
+
+def _draw_side_by_side(
+    ax: Any, rows: Sequence[tuple[Comparison, str]], style: dict[str, Any]
+) -> dict[str, Any]:
+    """Draw a point for each model in each row, which shows a comparison's spec."""
+    names, places, errorbars = list(rows[0][0].scores), np.arange(len(rows)), {}
+    for number, name in enumerate(names):
+        offset = 0.7 * ((number + 0.5) / len(names) - 0.5)
+        points = [(comparison, spec, name) for comparison, spec in rows]
+        own = {"label": literal(name)} | style
+        errorbars[name] = _draw_points(ax, points, places + offset, own)
+    for place in places[1::2]:
+        ax.axhspan(place - 0.5, place + 0.5, color="0.96", zorder=0)
+    if any(names):
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return errorbars
 
 
 def _choose(comparison: Any, spec: str | None) -> str:
@@ -188,21 +272,26 @@ def _choose(comparison: Any, spec: str | None) -> str:
 
 def _draw_points(
     ax: Any,
-    points: Sequence[tuple[Comparison, str]],
-    spec: str,
+    points: Sequence[tuple[Comparison, str, str]],
     rows: Array,
     style: dict[str, Any],
 ) -> Any:
-    values = np.array([part.scores[name][spec] for part, name in points])
+    values = np.array([part.scores[name][spec] for part, spec, name in points])
     reach = None
-    if points[0][0]._has_interval(spec):
-        ends = np.transpose([part.interval(spec, name) for part, name in points])
+    if points[0][0]._has_interval(points[0][1]):
+        ends = np.transpose([part.interval(spec, name) for part, spec, name in points])
         reach = np.where(np.isfinite(ends), np.abs(ends - values), np.nan)
     return ax.errorbar(values, rows, xerr=reach, **{"fmt": "o", "ms": 5} | style)
 
 
-def _label(ax: Any, comparison: Comparison, spec: str, rows: list[str]) -> None:
-    title = literal(spec)
+def _label(
+    ax: Any,
+    comparison: Comparison,
+    spec: str,
+    rows: list[str],
+    title: str | None = None,
+) -> None:
+    title = literal(title or spec)
     if comparison._sign(spec) < 0:
         title += " (lower is better)"
     if comparison._has_interval(spec):

@@ -186,6 +186,7 @@ class Reference:
     def ignores_order(self, case):
         """Tell whether all orders of the test rows hold the same gains."""
         graded = case.name in ("dcg", "ndcg", "arhr", "r_score")
+        graded |= "gain" in dict(case.options)
         graded &= ("gain", "binary") not in case.options
         return (self.candidates, case.targets) == ("test", "all") and all(
             self.offered(q) == set(self.targets[q])
@@ -234,9 +235,17 @@ class Reference:
         if case.name in formulas.LISTS:
             known = formulas.Known(self.trained, self.features)
             return formulas.LISTS[case.name](self.top(query, case.k), known)
-        if isinstance(self.candidates, OnePlusRandom):
-            return mean_or_nan(v for v in self.per_target(case, query) if v == v)
-        return self.rank(case, query, self.offered(query), self.targets[query])
+        if not isinstance(self.candidates, OnePlusRandom):
+            return self.rank(case, query, self.offered(query), self.targets[query])
+        values = self.per_target(case, query)
+        gain = dict(case.options).get("gain", "binary")
+        if case.name == "recall" or (case.name, gain) == ("ndcg", "weight"):
+            counted = self.counted(case, query, self.targets[query])
+            items = sorted(self.targets[query])
+            gains = [i in counted and formulas.GAINS[gain](counted[i]) for i in items]
+            if any(gains):
+                return formulas.weighted_mean(values, gains)
+        return mean_or_nan(v for v in values if v == v)
 
     def per_target(self, case, query):
         """Return each target's mean over all draws of its negatives."""

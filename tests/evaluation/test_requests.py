@@ -280,6 +280,7 @@ def test_the_result_records_the_protocol_and_shows_the_queries():
         "cold_users": "keep",
         "given": False,
         "query_col": None,
+        "target_repeats": "max",
     }
     assert repr(mrr()).startswith("Evaluation of 2 test users with 3 queries")
 

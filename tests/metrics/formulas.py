@@ -14,6 +14,7 @@ GAINS = {
     "binary": lambda y: 1,
     "exponential": lambda y: 2**y - 1,
     "log": lambda y: math.log2(1 + y),
+    "weight": lambda weight: weight,  # the reference puts it in the place of y
 }
 
 
@@ -43,8 +44,14 @@ def attainable(targets, k, denominator):
     return min(k or math.inf, len(targets)) if denominator == "min" else len(targets)
 
 
-def recall(ranking, targets, k, denominator="relevant"):
-    return len(hits(ranking, k)) / attainable(targets, k, denominator)
+def recall(ranking, targets, k, denominator="relevant", gain="binary"):
+    gains = sorted(map(GAINS[gain], targets), reverse=True)
+    total = sum(gains[: attainable(targets, k, denominator)])
+    return sum(GAINS[gain](y) for _, y in hits(ranking, k)) / total if total else 0
+
+
+def rbp(ranking, targets, k, patience=0.8):
+    return sum((1 - patience) * patience ** (v - 1) for v, _ in hits(ranking, k))
 
 
 def average_precision(ranking, targets, k, denominator="relevant"):
@@ -99,11 +106,18 @@ RANKING = {
     "ndcg": lambda r, t, k, **options: share_of_best(dcg, r, t, k, **options),
     "arhr": arhr,
     "r_score": r_score,
+    "rbp": rbp,
 }
 #: The ranking metrics whose values may exceed 1.
 UNBOUNDED = ["dcg", "arhr", "r_score"]
 OPTIONS = {
-    "recall": [{"denominator": "min"}],
+    "recall": [
+        {"denominator": "min"},
+        {"gain": "linear"},
+        {"gain": "exponential"},
+        {"gain": "log", "denominator": "min"},
+    ],
+    "rbp": [{"patience": 0.3}],
     "average_precision": [{"denominator": "min"}],
     **{
         name: [{"gain": "binary"}, {"gain": "exponential"}, {"gain": "log"}]
@@ -145,8 +159,9 @@ def mean_over_ties(case, scored, missed=()):
         return math.nan
     ordered = sorted(scored, key=lambda pair: (-pair[0], pair[1] is None, pair[1]))
     ties = [tuple(y for _, y in tie) for _, tie in groupby(ordered, lambda p: p[0])]
+    formula = (RANKING | WITH_HISTORY)[case.name]
     return fmean(
-        RANKING[case.name](list(chain(*order)), targets, case.k, **dict(case.options))
+        formula(list(chain(*order)), targets, case.k, **dict(case.options))
         for order in product(*map(arrangements, ties))
     )
 
@@ -285,3 +300,47 @@ EXPOSURE = {
     ),
 }
 LIST_CASES = [case for name in LISTS | EXPOSURE for case in cases_of(name, [1, 2, 9])]
+
+
+# What follows needs item_groups, target_weight or item_features.
+
+
+def calibration(shown, history, known):
+    def mix(items):
+        rows = [row for row in map(known.vector, items) if any(row)]
+        shares = ([x / sum(row) for x in row] for row in rows)
+        return list(map(fmean, zip(*shares, strict=True)))
+
+    p = mix(history)
+    if not p or not shown:
+        return math.nan
+    pairs = zip(p, mix(shown) or [0] * len(p), strict=True)
+    return sum(a * math.log2(a / (0.99 * b + 0.01 * a)) for a, b in pairs if a)
+
+
+def serendipity(ranking, targets, k):
+    """In the place of y, each target has its mean distance to the history."""
+    return sum(distance for _, distance in hits(ranking, k)) / k
+
+
+def exposure(shown, groups, group):
+    return mean_or_nan(groups.get(item) == group for item in shown)
+
+
+def by_group(formula, lists, catalog, groups, group=None, over="item"):
+    """Apply coverage or gini to a group's items, or with groups in place of items."""
+    catalog = {i for i in catalog if i in groups and group in (None, groups[i])}
+    if over == "item":
+        return formula(lists, catalog, None) if catalog else math.nan
+    single = [[groups[item]] for item in chain(*lists) if item in catalog]
+    names = {groups[item] for item in catalog}
+    return formula([*single, []], names, None) if names else math.nan
+
+
+WITH_ITEMS = {"calibration": calibration, "exposure": exposure}
+WITH_HISTORY = {"serendipity": serendipity}
+ITEM_OPTIONS = {
+    **{name: [{"gain": "weight"}] for name in ("recall", "dcg", "ndcg", "arhr")},
+    **{name: [{"group": "tail"}, {"over": "group"}] for name in ("coverage", "gini")},
+    "exposure": [{"group": "tail"}],
+}

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from sklearn_receval import evaluate_lists, evaluate_scores
-from sklearn_receval.metrics import _beyond_accuracy
+from sklearn_receval.metrics import _similarity
 from tests.metrics.formulas import EXPOSURE, LIST_CASES, LISTS, Known
 
 TRAIN = [("u1", "a"), ("u2", "a"), ("u3", "a"), ("u4", "b"), ("u4", "a"), ("u4", "a")]
@@ -45,7 +45,7 @@ def test_plain_formulas(seed, kind, cells):
     y_true[:6, 0] = 1
     cases = [case for case in LIST_CASES if case.key != "diversity@1"]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_beyond_accuracy, "_CELLS", cells)
+        patch.setattr(_similarity, "_CELLS", cells)
         result = evaluate_scores(
             y_true,
             y_score,

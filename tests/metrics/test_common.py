@@ -15,21 +15,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from sklearn_receval import evaluate_lists, evaluate_scores, metrics
-from sklearn_receval.metrics._registry import REGISTRY, metric_of
+from sklearn_receval.metrics import _registry
+from sklearn_receval.metrics._registry import metric_of
 from sklearn_receval.metrics._spec import parse_spec
 from tests.metrics import formulas
 from tests.metrics.formulas import RANKING_CASES, ROW_CASES, mean_over_ties, over_rows
 
 BUILT_IN = {
     metric_of(function).name: metric_of(function)
-    for function in REGISTRY.values()
-    if function.__module__.startswith("sklearn_receval.")
-    and "_ranking_metric" not in function.__module__  # the decorator's own example
+    for function in _registry.BUILT_IN.values()
 }
 FORMULAS = {
-    "placements": formulas.RANKING,
+    "placements": formulas.RANKING | formulas.WITH_HISTORY,
     "rows": formulas.ROWS | formulas.PROBABILITIES,
-    "lists": formulas.LISTS,
+    "lists": formulas.LISTS | formulas.WITH_ITEMS,
     "exposure": formulas.EXPOSURE,
 }
 KEYS = [case.key for case in RANKING_CASES]
@@ -66,7 +65,8 @@ def per_user(y_true, y_score, keys=KEYS):
 def test_every_metric_and_option_has_a_formula(name):
     metric = BUILT_IN[name]
     assert name in FORMULAS[metric.reads], f"Add {name} to tests/metrics/formulas.py."
-    tried = {pair for each in formulas.OPTIONS.get(name, []) for pair in each.items()}
+    options = formulas.OPTIONS.get(name, []) + formulas.ITEM_OPTIONS.get(name, [])
+    tried = {pair for each in options for pair in each.items()}
     for option in metric.parameters.values():
         missing = f"Add {option.name} of {name} to OPTIONS in formulas.py."
         assert option.name == "k" or option.name in dict(tried), missing
@@ -81,14 +81,16 @@ def test_every_formula_is_a_metric():
 
 def test_directions():
     lower = {name for name, metric in BUILT_IN.items() if not metric.greater_is_better}
-    assert lower == {"rmse", "mse", "mae", "log_loss", "popularity", "gini"}
+    assert lower == {*formulas.ERRORS, "log_loss", "popularity", "gini", "calibration"}
 
 
 @pytest.mark.parametrize("name", formulas.RANKING)
 def test_a_metric_declares_whether_it_reads_y(name):
     case = next(case for case in RANKING_CASES if case.name == name and case.k != 1)
     one, other = (per_user([[1, y, 0]], [[3, 2, 1]], case.key) for y in (1, 5))
-    assert BUILT_IN[name].graded == (one != other), "Pass graded= to ranking_metric."
+    assert parse_spec(case.key).graded == (one != other), (
+        "Pass graded= to ranking_metric."
+    )
 
 
 @pytest.mark.parametrize("name", [*formulas.RANKING, *FORMULAS["rows"]])

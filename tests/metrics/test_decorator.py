@@ -151,8 +151,6 @@ def test_a_name_of_ones_own_can_be_defined_again():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("NDCG", "'ndcg' is a built-in metric"),
-        ("map", "'map' is a built-in metric"),
         *[(name, "can't be a metric's name") for name in ("neg_x", "a-b", "1st", "é")],
     ],
 )

@@ -62,23 +62,27 @@ def test_values_and_limits():
         ("zzz", "The metrics are "),
         (
             "ndcg(gian=binary)",
-            "are ['gain', 'average', 'targets']. Did you mean 'gain'?",
+            "are ['gain', 'average', 'targets', 'group']. Did you mean 'gain'?",
         ),
         ("ndcg(gain=binry)", "gain of ndcg must be one of 'linear', 'binary', 'exp"),
         (
             "ndcg(k=10)",
-            "ndcg has no option 'k'; its options are ['gain', 'average', 'targets']. A",
+            "ndcg has no option 'k'; its options are ['gain', 'average', 'targets', "
+            "'group']. A",
         ),
         ("ndcg(targets=old)", "targets of ndcg must be one of 'all', 'repeat', 'new'"),
         ("rmse(targets=new)", "rmse has no option 'targets'; its options are ['avera"),
-        ("gini(targets=new)@3", "gini has no option 'targets'; its options are []."),
+        (
+            "gini(targets=new)@3",
+            "gini has no option 'targets'; its options are ['group', 'over'].",
+        ),
         ("ndcg(gain=binary, gain=linear)", "Can't read the option 'gain=linear' in"),
         (
             "ndcg(binary)",
             "Can't read the option 'binary' in 'ndcg(binary)'. Write each",
         ),
         ("ndcg(targets=new, targets=all)", "Can't read the option 'targets=all' in"),
-        ("ndcg(gain=binary,)", "Can't read the option ''"),
+        ("ndcg(gain=binary,,)", "Can't read the option ''"),
         (
             "r_score(half_life=0)",
             "half_life of r_score must be a finite number above 0",

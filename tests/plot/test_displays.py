@@ -209,3 +209,27 @@ def test_bad_input():
         plot.LeaderboardDisplay(RESULTS)
     with pytest.raises(ValueError, match="no time column"):
         plot.SplitDisplay.from_splitter(KFold(), X)
+
+
+def test_item_groups_show_each_model_in_each_group():
+    specs = {"all": "recall@5", "hits": "recall(group=head)@5", "mrr": "mrr"}
+    specs |= {"rare": "RECALL(group=tail) @5", "shown": "exposure(group=tail)@5"}
+    models = {"knn": MODEL, "popular": baselines.Popular().fit(X_TRAIN)}
+    comparison = compare(
+        {
+            name: evaluate(model, X_TEST, metrics=specs, item_groups="popularity")
+            for name, model in models.items()
+        }
+    )
+    display = plot.ItemGroupDisplay.from_comparison(comparison, ax=Figure().subplots())
+    labels = [label.get_text() for label in display.ax_.get_yticklabels()]
+    assert labels == ["all items", "head", "tail"]
+    for name, (points, _, (bars,)) in display.errorbars_.items():
+        values = [comparison.scores[name][key] for key in ("all", "hits", "rare")]
+        assert_allclose(points.get_xdata().astype(float), values)
+        assert_allclose(bars.get_segments()[2][:, 0], comparison.interval("rare", name))
+    assert plot.ItemGroupDisplay(comparison, "shown").spec == "exposure@5"
+    with pytest.raises(ValueError, match="spec must be one of 'recall@5', 'expos"):
+        plot.ItemGroupDisplay(comparison, "mrr")
+    with pytest.raises(ValueError, match="is about a group of items"):
+        plot.ItemGroupDisplay(compare(RESULTS))

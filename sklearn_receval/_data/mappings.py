@@ -1,0 +1,63 @@
+"""Dicts and pandas Series that give something for each user or item."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sklearn_receval._data.columns import is_missing
+from sklearn_receval._data.ids import Coded, Vocabulary, code_ids
+from sklearn_receval._utils.typing import Array, Ints
+
+
+def is_mapping(values: Any) -> bool:
+    """Tell a dict or a pandas Series from other things, dataframes among them."""
+    return hasattr(values, "items") and getattr(values, "ndim", 1) == 1
+
+
+def read_mapping(mapping: Any, name: str) -> tuple[Coded, Array]:
+    """Return the keys, which are ids, and the values as objects."""
+    values = mapping.tolist() if hasattr(mapping, "tolist") else mapping.values()
+    keys = code_ids(list(mapping.keys()), f"The keys of {name}")
+    return keys, np.fromiter(values, dtype=object, count=len(keys.codes))
+
+
+class Labelled(NamedTuple):
+    """Labels in their given order, and each listed id's position among them.
+
+    The last label is None, which stands for all other ids too.
+    """
+
+    labels: list[Hashable]
+    ids: Vocabulary
+    indices: Ints
+
+    @classmethod
+    def read(cls, mapping: Any, name: str, role: str, label: str) -> "Labelled":
+        """Read a mapping from ids of this `role` to what messages call a `label`."""
+        (codes, ids), given = read_mapping(mapping, name)
+        given[is_missing(given)] = None
+        try:
+            labels = [
+                *(each for each in dict.fromkeys(given) if each is not None),
+                None,
+            ]
+        except TypeError:
+            raise TypeError(
+                f"{name} must give each {role} one {label}, such as a string, got "
+                f"{given[0]!r:.60}. Choose one for each."
+            ) from None
+        index = {each: position for position, each in enumerate(labels)}
+        of_pairs = np.fromiter(map(index.get, given), np.intp)
+        indices = np.empty(len(ids), dtype=np.intp)
+        indices[codes] = of_pairs
+        if (is_in_several := indices[codes] != of_pairs).any():
+            raise ValueError(
+                f"{name} puts {role} {ids.item(codes[is_in_several.argmax()])!r} in "
+                f"several {label}s. Give each {role} one."
+            )
+        return cls(labels, Vocabulary(ids, role), indices)
+
+    def of(self, ids: Array) -> Ints:
+        """Return the position of each id's label."""
+        return np.append(self.indices, len(self.labels) - 1)[self.ids.find(ids)]

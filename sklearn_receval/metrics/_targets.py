@@ -1,0 +1,99 @@
+"""Which targets a spec counts, and what each is worth to it."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from sklearn_receval._protocol.item_groups import (
+    POPULARITY_GROUPS,
+    ItemGroups,
+    find_group,
+)
+from sklearn_receval._protocol.options import Protocol
+from sklearn_receval._protocol.queries import Queries
+from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
+from sklearn_receval._utils.typing import Bools, Floats, Ints
+from sklearn_receval.metrics._spec import Spec
+
+#: What a target is worth under each choice of the option `gain`, given its `y` or, for
+#: "weight", its weight.
+GAINS: dict[str, Callable[[Floats], Floats]] = {
+    "linear": np.positive,
+    "binary": np.ones_like,
+    "exponential": lambda value: np.exp2(value) - 1,
+    "log": lambda value: np.log2(1 + value),
+    "weight": np.positive,
+}
+
+
+def counted_targets(
+    spec: Spec, queries: Queries, span: Ints | slice = slice(None)
+) -> Bools:
+    """Mark the targets, of all queries or in `span`, that the options let count."""
+    targets = queries.targets
+    is_repeat = targets.is_repeat[span]
+    counts = np.ones_like(is_repeat)
+    if spec.targets != "all":
+        counts = is_repeat == (spec.targets == "repeat")
+    if spec.group is not None and "group" in spec.metric.common_options:
+        assert targets.groups is not None
+        assert queries.item_groups is not None
+        counts &= targets.groups[span] == queries.item_groups.number(spec.group)
+    if spec.gain == "weight" and targets.weights is not None:
+        counts &= targets.weights[span] > 0
+    return counts
+
+
+def target_gains(spec: Spec, queries: Queries) -> Floats:
+    """Return each target's gain: 1 for a metric without gains, 0 if it is left out."""
+    targets, gain = queries.targets, GAINS.get(spec.gain or "binary", np.ones_like)
+    values: Floats = targets.values.astype(np.float64)
+    if spec.gain == "weight" and targets.weights is not None:
+        values = targets.weights
+    return gain(values) * counted_targets(spec, queries)
+
+
+def check_keywords(specs: Sequence[Spec], protocol: Protocol) -> None:
+    """Raise if a spec names a group or a gain that the protocol lacks."""
+    for spec in specs:
+        if spec.gain == "weight" and protocol.target_weight is None:
+            raise _needs_keyword(spec, "target_weight")
+    grouped = [spec for spec in specs if spec.needs_groups]
+    if not grouped:
+        return
+    if protocol.item_groups is None:
+        raise _needs_keyword(grouped[0], "item_groups")
+    names: tuple[str, ...] = POPULARITY_GROUPS
+    if not protocol.groups_by_popularity:
+        names = ItemGroups.read(protocol.item_groups).names
+    for spec in grouped:
+        if spec.group is not None:
+            find_group(names, spec.group)
+
+
+def _needs_keyword(spec: Spec, keyword: str) -> ValueError:
+    return ParameterError(
+        f"{spec.key} needs ",
+        Parameter(keyword, ...),
+        PythonOnly(", a keyword of the scorers and the evaluate functions"),
+        ".",
+    )
+
+
+def check_gains(specs: Sequence[Spec], queries: Queries) -> None:
+    """Raise if a heavy-tailed `y` would be the gain without being chosen as such."""
+    test, training = queries.test, queries.training
+    unchosen = [s for s in specs if s.gain == "linear" and "gain" not in s.options]
+    if not unchosen or test.y is None:
+        return
+    # Judged on the fitted y if there is one, so that the folds of a search agree.
+    log = test if training is None or training.y is None else training
+    if log.y is not None and log.has_heavy_tail:
+        name = unchosen[0].metric.name
+        raise ValueError(
+            f"y is heavy-tailed, as counts and amounts are: its largest value is "
+            f"{log.y.max():g}, and its median {np.median(log.y[log.y > 0]):g}. As "
+            f"gains, a few rows would decide {unchosen[0].key}. Choose "
+            f"{name}(gain=binary) to count every target alike, {name}(gain=log), or "
+            f"{name}(gain=linear)."
+        )
