@@ -26,6 +26,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.steps
 	$(BIN)/python -m benchmarks.stock
+	$(BIN)/python -m benchmarks.partitions
 	$(BIN)/python -m benchmarks.conventions
 	$(BIN)/python benchmarks/libraries.py
 

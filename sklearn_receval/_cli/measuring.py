@@ -176,7 +176,7 @@ def describe_counts(comparison: Comparison) -> list[str]:
                 f"{name} has {count(n_short, 'list')} shorter than the cutoff."
             )
     results = chain(*comparison.evaluations.values())
-    cautions = [caution for result in results for caution in result.cautions]
+    cautions = [caution for result in results for caution in result.cautions.values()]
     for caution in dict.fromkeys(
         filter(None, [*cautions, comparison._cold_users_caution()])
     ):

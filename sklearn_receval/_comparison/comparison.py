@@ -1,28 +1,42 @@
 """The result of a comparison."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import asdict
 from functools import cached_property, reduce
-from itertools import groupby
-from typing import Any
+from itertools import chain, cycle
+from os import PathLike
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from sklearn_receval._comparison.leaderboard import Cell, Leaderboard
+from sklearn_receval._comparison.leaderboard import Leaderboard
 from sklearn_receval._comparison.significance import (
     Pair,
     Testing,
     all_pairs,
     check_name,
-    linearize_difference,
+    estimate_difference,
+)
+from sklearn_receval._comparison.summary import (
+    fold_columns,
+    make_leaderboard,
+    summary_columns,
 )
 from sklearn_receval._data.frames import export_frame
 from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._evaluation.records import fields_of, to_record
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._evaluation.segments import read_segments
+from sklearn_receval._evaluation.segments import read_segments, split_users
 from sklearn_receval._protocol.options import NextItem
+from sklearn_receval._utils.archive import read_archive, write_archive
+from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.errors import EvaluationWarning
-from sklearn_receval._utils.statistics import Estimate, Ratios, t_interval
+from sklearn_receval._utils.statistics import Estimate, Ratios
+from sklearn_receval._utils.typing import Ints
+
+#: Each model's results, by seed and then by fold.
+Runs: TypeAlias = dict[str, list[list[Evaluation]]]
 
 #: From this share of cold users, the others get a leaderboard of their own.
 _MANY_COLD = 0.2
@@ -33,14 +47,18 @@ class Comparison:
     """A leaderboard of models, with intervals and paired tests over users.
 
     `compare` and `cross_compare` return it. Over several folds a value is the mean
-    of the folds' values, and a user who is in several folds is one sample.
+    of the folds' values, and a user who is in several folds is one sample. Over several
+    seeds it is the mean of those, and their spread widens the intervals and tests.
 
     Attributes
     ----------
     scores : dict of str to dict of str to float
         Each model's value for each spec.
     evaluations : dict of str to list of Evaluation
-        Each model's results, one per fold.
+        Each model's results, one per fold. With several seeds, the folds of each follow
+        those of the one before.
+    seed_scores : dict of str to dict of str to ndarray
+        As `scores`, but with a value for each of the model's seeds.
     baseline : str or None
         The model that the others are tested against.
     confidence : float
@@ -61,16 +79,22 @@ class Comparison:
     (n): better than the model in row n (paired t-test, Holm's correction, p < 0.05).
     """
 
-    def __init__(
-        self, evaluations: dict[str, list[Evaluation]], testing: Testing
-    ) -> None:
-        self.evaluations, self._testing = evaluations, testing
+    def __init__(self, runs: Runs, testing: Testing) -> None:
+        self._runs, self._testing = runs, testing
         self.baseline, self.confidence = testing.baseline, testing.confidence
-        self._folds = next(iter(evaluations.values()))
+        self.evaluations = {name: list(chain(*seeds)) for name, seeds in runs.items()}
+        self._folds = next(iter(runs.values()))[0]
         self._specs = list(self._folds[0].scores)
+        self.seed_scores = {
+            name: {
+                spec: np.array([_mean(f.scores[spec] for f in run) for run in seeds])
+                for spec in self._specs
+            }
+            for name, seeds in runs.items()
+        }
         self.scores = {
-            name: {s: _mean([fold.scores[s] for fold in folds]) for s in self._specs}
-            for name, folds in evaluations.items()
+            name: {spec: _mean(values) for spec, values in own.items()}
+            for name, own in self.seed_scores.items()
         }
         users = [fold.users for fold in self._folds]
         self._users = reduce(Vocabulary.union, users[1:], Vocabulary(users[0], "user"))
@@ -81,9 +105,9 @@ class Comparison:
         check_name(name, self.evaluations)
         parts = [fold._ratios(spec) for fold in self.evaluations[name]]
         terms = np.zeros((2, len(parts), len(self._users)))
-        for number, part in enumerate(parts):
-            terms[:, number, self._positions[number]] = part.terms[:, 0]
-        return Ratios(terms, parts[0].power)
+        for number, (part, users) in enumerate(zip(parts, cycle(self._positions))):
+            terms[:, number, users] = part.terms[:, 0]
+        return Ratios(terms, parts[0].power, len(self._runs[name]))
 
     def interval(self, spec: str, name: str) -> tuple[float, float]:
         """Return the confidence interval of a model's value.
@@ -102,7 +126,9 @@ class Comparison:
         """
         return self._ratios(spec, name).interval(self.confidence)
 
-    def difference(self, spec: str, a: str, b: str) -> Estimate:
+    def difference(
+        self, spec: str, a: str, b: str, *, relative: bool = False
+    ) -> Estimate:
         """Return one model's value minus another's, with its confidence interval.
 
         Parameters
@@ -111,14 +137,16 @@ class Comparison:
             A metric that has per-user values.
         a, b : str
             The models.
+        relative : bool, default=False
+            Whether to divide by the size of `b`'s value, so that 0.05 is 5% more.
 
         Returns
         -------
         value, low, high : float
             ``a - b`` and Student's paired interval, which is not corrected.
         """
-        linear = linearize_difference(self._ratios(spec, a), self._ratios(spec, b))
-        return t_interval(*linear, self.confidence)
+        ratios = self._ratios(spec, a), self._ratios(spec, b)
+        return estimate_difference(*ratios, self.confidence, relative=relative)
 
     def p_value(self, spec: str, a: str, b: str) -> float:
         """Return the two-sided p-value of the difference between two models.
@@ -162,17 +190,21 @@ class Comparison:
         dict of segment to Comparison
             Each over the folds in which it has a test user.
         """
-        segments: dict[Hashable, dict[str, list[Evaluation]]] = {}
-        read = read_segments(groups, self._users.ids, self._folds[0].item_col)
-        for name, folds in self.evaluations.items():
-            for fold in folds:
-                for label, part in fold._split(read).items():
-                    segments.setdefault(label, {}).setdefault(name, []).append(part)
+        segments = read_segments(groups, self._users.ids, self._folds[0].item_col)
+        parts = [split_users(segments, fold.users) for fold in self._folds]
         return {
-            label: Comparison(segments[label], self._testing)
-            for label in read.labels
-            if label in segments
+            label: self._take({n: p[label] for n, p in enumerate(parts) if label in p})
+            for label in segments.labels
+            if any(label in part for part in parts)
         }
+
+    def _take(self, users: Mapping[int, Ints]) -> "Comparison":
+        """Keep some folds, by number, and some users of each."""
+        runs = {
+            name: [[run[n]._take(own) for n, own in users.items()] for run in seeds]
+            for name, seeds in self._runs.items()
+        }
+        return Comparison(runs, self._testing)
 
     def without_cold_users(self) -> "Comparison | None":
         """Compare the models on the users who have a history.
@@ -186,58 +218,118 @@ class Comparison:
         if self._has_steps:
             return None
         warm = [fold.user_counts["cold_queries"] == 0 for fold in self._folds]
-        kept = [
-            (number, np.flatnonzero(is_warm))
+        kept = {
+            number: np.flatnonzero(is_warm)
             for number, is_warm in enumerate(warm)
             if self._folds[number].user_counts["scored_queries"][is_warm].any()
-        ]
-        evaluations = {
-            name: [folds[number]._take(users) for number, users in kept]
-            for name, folds in self.evaluations.items()
         }
-        return Comparison(evaluations, self._testing) if kept else None
+        return self._take(kept) if kept else None
 
-    def to_frame(self, library: str | None = None) -> Any:
-        """Return the leaderboard as a dataframe.
+    def to_frame(self, library: str | None = None, *, per_fold: bool = False) -> Any:
+        """Return the leaderboard, or each fold's values, as a dataframe.
 
         Parameters
         ----------
         library : {"pandas", "polars", "pyarrow"}, default=None
             By default that of the test table, or else pandas.
+        per_fold : bool, default=False
+            Whether to give a row to each ``model``, ``seed`` and ``fold``, which are
+            numbered from 0. It has each spec's value and, from `cross_compare`, the
+            ``fit_time`` and ``score_time`` in seconds.
 
         Returns
         -------
         dataframe
-            One row per model, best first. After ``model``, each spec has its value
-            and, if it has per-user values, ``<spec>_low``, ``<spec>_high`` and, with
-            a baseline, ``<spec>_p_value``.
+            By default one row per model, best first. After ``model``, each spec has
+            its value and, if it has per-user values, ``<spec>_low``, ``<spec>_high``
+            and, with a baseline, ``<spec>_p_value``. With several seeds,
+            ``<spec>_seed_sd`` is the standard deviation over them.
         """
-        names, baseline = self._ranking(self._specs[0]), self.baseline
-        columns: dict[str, Any] = {"model": names}
-        for spec in self._specs:
-            columns[spec] = [self.scores[name][spec] for name in names]
-            if not self._has_interval(spec):
-                continue
-            ends = np.transpose([self.interval(spec, name) for name in names])
-            columns[f"{spec}_low"], columns[f"{spec}_high"] = ends.tolist()
-            if baseline is not None:
-                columns[f"{spec}_p_value"] = [
-                    np.nan if name == baseline else self.p_value(spec, name, baseline)
-                    for name in names
-                ]
+        columns = fold_columns(self) if per_fold else summary_columns(self)
         return export_frame(columns, library, self._folds[0].library)
 
     def to_markdown(self) -> str:
         """Return the leaderboard as a Markdown table, with its notes below."""
         return self._leaderboard().markdown()
 
-    def to_latex(self) -> str:
-        """Return the leaderboard as a LaTeX ``tabular``, with its notes as comments."""
-        return self._leaderboard().latex()
+    def to_latex(
+        self, digits: int = 4, booktabs: bool = False, escape: bool = True
+    ) -> str:
+        """Return the leaderboard as a LaTeX ``tabular``, with a legend in its last row.
+
+        Parameters
+        ----------
+        digits : int, default=4
+            The number of decimals.
+        booktabs : bool, default=False
+            Whether to draw the rules of the package booktabs. Otherwise the table
+            needs no package.
+        escape : bool, default=True
+            If False, the names of models and metrics are LaTeX, and stay as they are.
+
+        Returns
+        -------
+        str
+            The table's source.
+        """
+        digits = check_int("digits", digits, low=0)
+        return self._leaderboard().latex(digits, booktabs=booktabs, escape=escape)
 
     def to_html(self) -> str:
         """Return the leaderboard as an HTML table, with its notes as the caption."""
         return self._leaderboard().html()
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the comparison to one file, which all later versions can `load`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. It is replaced only once the new one is complete.
+        """
+        models = [
+            {"name": name, "seeds": [list(map(to_record, run)) for run in seeds]}
+            for name, seeds in self._runs.items()
+        ]
+        record = {"testing": asdict(self._testing), "models": models}
+        write_archive(path, "comparison", record)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Comparison":
+        """Read a comparison that `save` wrote. No code in the file is run.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. If it is damaged, or of a newer format, that is a ValueError.
+
+        Returns
+        -------
+        Comparison
+            With the same leaderboard, tests and segments as the saved one.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from sklearn_receval import Comparison, compare, evaluate_scores
+        >>> result = evaluate_scores([0, 1], [2, 1], metrics="mrr")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     compare({"ours": result}).save(f"{folder}/comparison.zip")
+        ...     Comparison.load(f"{folder}/comparison.zip").scores
+        {'ours': {'mrr': 0.5}}
+        """
+        return read_archive(path, "comparison", cls._from_record)
+
+    @classmethod
+    def _from_record(cls, record: dict[str, Any]) -> "Comparison":
+        runs = {
+            model["name"]: [
+                [Evaluation(**fields_of(fold)) for fold in run]
+                for run in model["seeds"]
+            ]
+            for model in record["models"]
+        }
+        return cls(runs, Testing(**record["testing"]))
 
     def _repr_html_(self) -> str:
         if (warm := self._second_opinion) is None:
@@ -249,6 +341,9 @@ class Comparison:
         if (warm := self._second_opinion) is None:
             return text
         return f"{text}\n\n{_WITHOUT_COLD}\n{warm._leaderboard().text()}"
+
+    def _leaderboard(self) -> Leaderboard:
+        return make_leaderboard(self)
 
     def _count(self, name: str) -> int:
         return sum(fold.counts[name] for fold in self._folds)
@@ -305,59 +400,8 @@ class Comparison:
         better = self._merit(spec, a) > self._merit(spec, b)
         return better and self.p_value(spec, a, b) < self._testing.level
 
-    def _cell(self, spec: str, name: str, names: list[str]) -> Cell:
-        value, baseline = self.scores[name][spec], self.baseline
-        best = value == self.scores[self._ranking(spec)[0]][spec]
-        if not self._has_interval(spec):
-            return Cell(value, np.nan, "", best)
-        if baseline is None:
-            mark = _spans([self._beats(spec, name, other) for other in names])
-        elif self._beats(spec, name, baseline):
-            mark = "+"
-        else:
-            mark = "-" if self._beats(spec, baseline, name) else ""
-        return Cell(value, self.interval(spec, name)[1] - value, mark, best)
 
-    def _leaderboard(self) -> Leaderboard:
-        names, notes = self._ranking(self._specs[0]), []
-        if len(self._folds) > 1:
-            notes.append(f"Means over {len(self._folds)} folds.")
-        if (n_cold := self._count("cold_users")) and not self._has_steps:
-            n_users = self._count("test_users")
-            fate = "are scored too" if self._keeps_cold_users else "are left out"
-            per_fold = ", counted once per fold" if len(self._folds) > 1 else ""
-            notes.append(
-                f"Cold users, who have no history: {n_cold:,} of {n_users:,} "
-                f"({n_cold / n_users:.0%}){per_fold}. They {fate}."
-            )
-        if lower := [spec for spec in self._specs if self._sign(spec) < 0]:
-            notes.append(f"Lower is better for {', '.join(lower)}.")
-        if tested := list(filter(self._has_interval, self._specs)):
-            counted = [self._ratios(spec, names[0]).counted.sum() for spec in tested]
-            users = " to ".join(f"{n:,}" for n in sorted({min(counted), max(counted)}))
-            level = f"{100 * self.confidence:g}%"
-            users += " user" if users == "1" else " users"
-            notes.append(f"±: {level} confidence interval over {users}.")
-        if tested and len(names) > 1:
-            marks = "(n): better than the model in row n"
-            if self.baseline is not None:
-                marks = f"(+), (-): better, worse than {self.baseline}"
-            notes.append(f"{marks} ({self._testing.describe()}).")
-        rows = {n: [self._cell(spec, n, names) for spec in self._specs] for n in names}
-        return Leaderboard(self._specs, rows, notes)
-
-
-def _mean(values: list[float]) -> float:
+def _mean(values: Iterable[float]) -> float:
     """Average the folds that have a value: a segment may have none in some."""
     known = [value for value in values if not np.isnan(value)]
     return float(np.mean(known)) if known else np.nan
-
-
-def _spans(marked: list[bool]) -> str:
-    """List the marked rows, counted from 1, as in ``2,4-6``."""
-    spans = []
-    for is_marked, run in groupby(enumerate(marked, 1), key=lambda row: row[1]):
-        if is_marked:
-            first, *rest = (number for number, _ in run)
-            spans.append(f"{first}-{rest[-1]}" if rest else str(first))
-    return ",".join(spans)

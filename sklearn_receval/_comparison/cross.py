@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
+from time import perf_counter
 from typing import Any, NamedTuple, Unpack
 
+import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from sklearn_receval._comparison.comparison import Comparison
+from sklearn_receval._comparison.comparison import Comparison, Runs
 from sklearn_receval._comparison.results import check_comparable, check_names
 from sklearn_receval._comparison.significance import Testing
 from sklearn_receval._data.frames import native
@@ -19,11 +21,12 @@ from sklearn_receval._evaluation.checks import check_specs
 from sklearn_receval._evaluation.fitted import Training, find_model
 from sklearn_receval._evaluation.prepared import PreparedTest, prepare_test
 from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._models.seeding import with_seeds
 from sklearn_receval._protocol.keywords import FoldKeywords, show_keywords
 from sklearn_receval._protocol.leaks import check_whole_queries, find_queries
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._splitters.base import draw_seed, list_folds
-from sklearn_receval._utils.checks import check_flag
+from sklearn_receval._utils.checks import check_flag, check_int
 from sklearn_receval._utils.estimators import clone_model, fit_weighted, with_settings
 from sklearn_receval._utils.parallel import check_n_jobs
 from sklearn_receval._utils.progress import track
@@ -39,6 +42,7 @@ def cross_compare(
     *,
     cv: Any,
     metrics: Any,
+    n_seeds: int = 1,
     baseline: str | None = None,
     test: str = "t",
     correction: str | None = "holm",
@@ -52,8 +56,8 @@ def cross_compare(
 ) -> Comparison:
     """Fit and evaluate several models on the same folds, and compare them.
 
-    The tests cover the sampling of users, not the randomness of training. An error in
-    any fold is raised.
+    The tests cover the sampling of users and, with `n_seeds`, the randomness of
+    training. An error in any fold is raised.
 
     Parameters
     ----------
@@ -68,8 +72,14 @@ def cross_compare(
     metrics : str, list of str or dict of str to str
         Specs such as ``"ndcg@10"``, or a name for each. The first one orders the
         leaderboard.
-    baseline, test, correction, confidence, n_resamples, random_state
+    n_seeds : int, default=1
+        Above 1, each model that has a ``random_state``, ``seed`` or ``random_seed``,
+        also in a part of it, is fitted with that many seeds. The other models are
+        fitted once, and splitters keep their seeds. This needs ``test="t"``.
+    baseline, test, correction, confidence, n_resamples
         As in `compare`.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of the resampling tests, and of the models' seeds.
     sample_weight : array-like of shape (n_rows,), default=None
         Weighs the test rows, and goes to each `fit` that has such a parameter.
     n_jobs : int, default=None
@@ -109,6 +119,8 @@ def cross_compare(
     testing = Testing.read(
         estimators, baseline, test, correction, confidence, n_resamples, random_state
     )
+    if check_int("n_seeds", n_seeds, low=1) > 1:
+        testing.check_seeds()
     check_n_jobs(n_jobs)
     check_flag("progress", progress)
     specs, options = parse_specs(metrics), Protocol.read(protocol)
@@ -122,27 +134,47 @@ def cross_compare(
     data = _Data(native(table), table.read_y(y), table.read_weights(sample_weight))
     splits = list_folds(with_settings(cv, options.columns), X, y)
 
+    fits = [
+        (name, model)
+        for name, estimator in estimators.items()
+        for model in _reseeded(estimator, name, n_seeds, testing.seed)
+    ]
+
     # Made one by one, so that a fold's queries are freed when its models are done.
     folds = (_Fold(n + 1, data, *rows, specs, options) for n, rows in enumerate(splits))
     # The data travels inside the task, which Dask can run again; a scattered argument
     # dies with its worker.
     tasks = (
-        delayed(partial(fold.fit_and_evaluate, name, clone_model(estimator)))()
+        delayed(partial(fold.fit_and_evaluate, name, clone_model(model)))()
         for fold in folds
-        for name, estimator in estimators.items()
+        for name, model in fits
     )
     run = Parallel(n_jobs, batch_size=1, return_as="generator" if progress else "list")
-    n_fits = len(splits) * len(estimators)
+    n_fits = len(splits) * len(fits)
     results = list(track(run(tasks), n_fits, unit="fit", show=progress))
-    evaluations = {
-        name: results[position :: len(estimators)]
-        for position, name in enumerate(estimators)
-    }
-    check_comparable(evaluations)
+    runs: Runs = {name: [] for name in estimators}
+    for position, (name, _) in enumerate(fits):
+        runs[name].append(results[position :: len(fits)])
+    check_comparable(runs)
     # All models were measured on the same users and targets.
-    for number, result in enumerate(results[:: len(estimators)], start=1):
+    for number, result in enumerate(results[:: len(fits)], start=1):
         warn_about(result, f" (In fold {number}.)")
-    return Comparison(evaluations, testing)._warn_of_cold_users()
+    return Comparison(runs, testing)._warn_of_cold_users()
+
+
+def _reseeded(estimator: Any, name: str, n_seeds: int, random_state: int) -> list[Any]:
+    """Return the model under each seed, or alone if it takes none."""
+    if n_seeds == 1:
+        return [estimator]
+    # By name, so that models get independent seeds, whatever others there are.
+    rng = np.random.default_rng([random_state, *name.encode()])
+    models = []
+    for _ in range(n_seeds):
+        model = with_seeds(estimator, lambda: int(rng.integers(2**31)))
+        if model is estimator:
+            return [estimator]
+        models.append(model)
+    return models
 
 
 class _Data(NamedTuple):
@@ -169,17 +201,23 @@ class _Fold:
 
     def fit_and_evaluate(self, name: str, estimator: Any) -> Evaluation:
         try:
-            estimator = self._fit(with_settings(estimator, self.protocol.columns))
+            estimator = with_settings(estimator, self.protocol.columns)
+            fit_time = self._fit(estimator)
             model, training = find_model(estimator, self.specs, self.protocol)
-            return self._prepare(training).evaluate(model, self.specs)
+            # Preparing serves all models, so it counts for none.
+            test, start = self._prepare(training), perf_counter()
+            result = test.evaluate(model, self.specs)
+            return replace(result, fit_time=fit_time, score_time=perf_counter() - start)
         except Exception as error:
             error.add_note(f"Raised by {name!r} in fold {self.number}.")
             raise
 
-    def _fit(self, estimator: Any) -> Any:
+    def _fit(self, estimator: Any) -> float:
+        """Fit the estimator, and return how many seconds that took."""
         X, y, weights = self.data.take(self.train)
+        start = perf_counter()
         fit_weighted(estimator, X, y, weights)
-        return estimator
+        return perf_counter() - start
 
     def _prepare(self, training: Training | None) -> PreparedTest:
         """Prepare anew only for a model with other columns, catalogue or steps."""

@@ -18,14 +18,17 @@ _LATEX = {character: rf"\{character}" for character in "&%$#_{}"} | {
     "|": r"\textbar{}",
     "`": r"\textasciigrave{}",
     "--": "-{}-{}",
+    "±": r"$\pm$",
 }
+_BOOKTABS = [r"\toprule", r"\midrule", r"\bottomrule"]
 
 
 class Cell(NamedTuple):
-    """A value, its interval's margin, and its significance mark."""
+    """A value, its interval's margin, its spread over seeds, and its mark."""
 
     value: float
     margin: float
+    spread: float
     mark: str
     best: bool
 
@@ -37,6 +40,8 @@ class _Style(NamedTuple):
     best: str = "{}"
     margin: str = " ±{}"
     mark: str = " ({})"
+    spread: str = " sd {}"
+    digits: int = 4
 
 
 class Leaderboard(NamedTuple):
@@ -70,17 +75,42 @@ class Leaderboard(NamedTuple):
         lines = [f"| {' | '.join(row)} |" for row in (head, rule, *body)]
         return "\n".join([*lines, "", *self._notes(_escape_markdown)]).rstrip()
 
-    def latex(self) -> str:
-        """Return a ``tabular`` that needs no package."""
-        style = _Style(_escape_latex, r"\textbf{{{}}}", r" $\pm$ {}", "$^{{({})}}$")
+    def latex(self, digits: int, *, booktabs: bool, escape: bool) -> str:
+        """Return a ``tabular``, whose last row is the legend."""
+        style = _Style(
+            _escape_latex if escape else str,
+            best=r"\textbf{{{}}}",
+            margin=r" $\pm$ {}",
+            mark="$^{{({})}}$",
+            spread=r" {{\footnotesize sd {}}}",
+            digits=digits,
+        )
         head, *body = (" & ".join(row) + r" \\" for row in _align(self._grid(style)))
-        begin = rf"\begin{{tabular}}{{rl{'l' * len(self.specs)}}}"
-        lines = [begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
-        return "\n".join([*lines, *(f"% {note}" for note in self._notes())]) + "\n"
+        top, middle, bottom = _BOOKTABS if booktabs else [r"\hline"] * 3
+        lines = [rf"\begin{{tabular}}{{rl{'l' * len(self.specs)}}}", top, head, middle]
+        lines += [*body, bottom]
+        if self.notes:
+            lines.append(self._latex_legend(digits, escape))
+        return "\n".join([*lines, r"\end{tabular}"]) + "\n"
+
+    def _latex_legend(self, digits: int, escape: bool) -> str:
+        legend = " ".join(self._notes(_escape_latex))
+        for name in [] if escape else [*self.rows, *self.specs]:
+            legend = legend.replace(_escape_latex(name), name)
+        # About as wide as the table, whose characters average less than half an em.
+        plain = _align(self._grid(_Style(str, digits=digits)))
+        width = max(0.42 * _width("  ".join(plain[0])), 16)
+        cell = rf"\multicolumn{{{len(self.specs) + 2}}}{{p{{{width:.0f}em}}}}"
+        return rf"{cell}{{\footnotesize {legend}}} \\"
 
     def html(self) -> str:
         """Return a ``table`` element."""
-        style = _Style(html.escape, "<b>{}</b>", " <small>±{}</small>")
+        style = _Style(
+            html.escape,
+            "<b>{}</b>",
+            " <small>±{}</small>",
+            spread=" <small>sd {}</small>",
+        )
         head, *body = self._grid(style)
 
         def row(tag: str, cells: list[str]) -> str:
@@ -103,12 +133,19 @@ class Leaderboard(NamedTuple):
 
 
 def _cell(cell: Cell, style: _Style) -> str:
-    text = "n/a" if math.isnan(cell.value) else f"{cell.value:.4f}"
+    def number(value: float) -> str:
+        return f"{value:.{style.digits}f}"
+
+    text = "n/a" if math.isnan(cell.value) else number(cell.value)
     if cell.best:
         text = style.best.format(text)
     if not math.isnan(cell.margin):
-        text += style.margin.format(f"{abs(cell.margin):.4f}")
-    return text + style.mark.format(cell.mark) if cell.mark else text
+        text += style.margin.format(number(abs(cell.margin)))
+    if cell.mark:
+        text += style.mark.format(cell.mark)
+    if not math.isnan(cell.spread):
+        text += style.spread.format(number(cell.spread))
+    return text
 
 
 def _width(text: str) -> int:

@@ -1,14 +1,15 @@
 """Compare finished evaluations, if they were made on the same data."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from sklearn_receval._comparison.comparison import Comparison
+from sklearn_receval._comparison.comparison import Comparison, Runs
 from sklearn_receval._comparison.significance import Testing
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._utils.checks import check_choice
 
 #: Kinds of candidates that may be the same as another; the fingerprints then decide.
 _ALIKE = {"available": "pairs", "items": "catalog", "lists": "catalog", "test": "pairs"}
@@ -30,25 +31,29 @@ def compare(
     test: str = "t",
     correction: str | None = "holm",
     *,
+    over: Literal["folds", "seeds"] = "folds",
     confidence: float = 0.95,
     n_resamples: int = 9999,
     random_state: Any = 0,
 ) -> Comparison:
     """Compare models that were evaluated on the same test data.
 
-    The tests cover the sampling of users, not the randomness of training. Results
-    on different users, targets, candidates or weights are refused.
+    The tests cover the sampling of users and, with ``over="seeds"``, the randomness of
+    training. Results on different users, targets, candidates or weights are refused.
 
     Parameters
     ----------
     evaluations : dict of str to Evaluation
-        Each model's result, or a list with one result per fold.
+        Each model's result, or a list with one result per fold or per seed.
     baseline : str, default=None
         The model that the others are tested against; by default all pairs are tested.
     test : {"t", "randomization", "bootstrap"}, default="t"
         The paired test. Intervals are Student's with each of them.
     correction : {"holm", None}, default="holm"
         How p-values are corrected for the number of pairs, within each metric.
+    over : {"folds", "seeds"}, default="folds"
+        What the lists hold. Seeds are fits of a model on the same split, and models may
+        have different numbers of them. They need ``test="t"``.
     confidence : float, default=0.95
         The intervals' level. A p-value below ``1 - confidence`` is significant.
     n_resamples : int, default=9999
@@ -77,9 +82,15 @@ def compare(
     testing = Testing.read(
         evaluations, baseline, test, correction, confidence, n_resamples, random_state
     )
-    folds = {name: _folds(name, results) for name, results in evaluations.items()}
-    check_comparable(folds)
-    return Comparison(folds, testing)._warn_of_cold_users()
+    check_choice("over", over, ("folds", "seeds"))
+    runs: Runs = {}
+    for name, results in evaluations.items():
+        listed = _as_list(name, results)
+        runs[name] = [listed] if over == "folds" else [[each] for each in listed]
+    if over == "seeds":
+        testing.check_seeds()
+    check_comparable(runs)
+    return Comparison(runs, testing)._warn_of_cold_users()
 
 
 def check_names(models: Any, argument: str) -> None:
@@ -96,7 +107,7 @@ def check_names(models: Any, argument: str) -> None:
             raise TypeError(f"A model's name must be a string, got {name!r}.")
 
 
-def _folds(name: str, results: Any) -> list[Evaluation]:
+def _as_list(name: str, results: Any) -> list[Evaluation]:
     folds = list(results) if isinstance(results, list | tuple) else [results]
     for result in folds or [results]:
         if not isinstance(result, Evaluation):
@@ -107,20 +118,26 @@ def _folds(name: str, results: Any) -> list[Evaluation]:
     return folds
 
 
-def check_comparable(evaluations: dict[str, list[Evaluation]]) -> None:
-    """Raise unless all models were measured alike, fold by fold."""
+def check_comparable(runs: Runs) -> None:
+    """Raise unless all models and seeds were measured alike, fold by fold."""
+    evaluations = {
+        repr(name) + (f" (seed {number})" if number else ""): folds
+        for name, seeds in runs.items()
+        for number, folds in enumerate(seeds)
+    }
     first, reference = next(iter(evaluations.items()))
     for name, folds in evaluations.items():
         if len(folds) != len(reference):
             raise ValueError(
-                f"{first!r} has {len(reference)} folds and {name!r} has {len(folds)}. "
-                "Evaluate all models on the same folds."
+                f"{first} has {len(reference)} folds and {name} has {len(folds)}. "
+                "Evaluate all models on the same folds or, if these are seeds, pass "
+                'over="seeds".'
             )
         for fold in folds:
             if fold.specs != reference[0].specs:
                 raise ValueError(
-                    f"{first!r} has the metrics {reference[0]._spec_list} and "
-                    f"{name!r} has {fold._spec_list}. Give all the same metrics."
+                    f"{first} has the metrics {reference[0]._spec_list} and "
+                    f"{name} has {fold._spec_list}. Give all the same metrics."
                 )
     for results in zip(*evaluations.values(), strict=True):
         _check_fold(dict(zip(evaluations, results, strict=True)))
@@ -135,12 +152,12 @@ def _check_fold(results: dict[str, Evaluation]) -> None:
         kinds = reference.protocol["candidates"], result.protocol["candidates"]
         if _ALIKE.get(kinds[0], kinds[0]) != _ALIKE.get(kinds[1], kinds[1]):
             raise ValueError(
-                f"{first!r} and {name!r} were evaluated on different candidates: "
+                f"{first} and {name} were evaluated on different candidates: "
                 f"{kinds[0]} and {kinds[1]}. {_FIXES['candidates']}"
             )
         if not all(map(np.array_equal, reference.queries, result.queries)):
             raise ValueError(
-                f"{first!r} and {name!r} were evaluated on different queries. Give all "
+                f"{first} and {name} were evaluated on different queries. Give all "
                 "models the same test rows and query_col."
             )
         differences = []
@@ -155,7 +172,7 @@ def _check_fold(results: dict[str, Evaluation]) -> None:
         for holder, what, users in differences:
             if len(users):
                 raise ValueError(
-                    f"{holder!r} and {name!r} were evaluated on different {what} for "
+                    f"{holder} and {name} were evaluated on different {what} for "
                     f"{len(users)} of {len(result.users)} users, such as "
                     f"{users.item(0)!r}. {_FIXES[what]}"
                 )
@@ -167,6 +184,6 @@ def _check_users(
     for owner, own, other in (first, reference, result), (name, result, reference):
         if len(alone := own.users[Vocabulary(other.users, "user").find(own.users) < 0]):
             raise ValueError(
-                f"{first!r} and {name!r} were evaluated on different users: only "
-                f"{owner!r} has {alone.item(0)!r}. {_FIXES['test rows']}"
+                f"{first} and {name} were evaluated on different users: only "
+                f"{owner} has {alone.item(0)!r}. {_FIXES['test rows']}"
             )

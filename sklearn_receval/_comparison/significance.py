@@ -16,7 +16,13 @@ from sklearn_receval._utils.checks import (
     check_int,
     suggest,
 )
-from sklearn_receval._utils.statistics import Ratios, holm, t_p_value
+from sklearn_receval._utils.statistics import (
+    Estimate,
+    Ratios,
+    holm,
+    t_interval,
+    t_p_value,
+)
 from sklearn_receval._utils.typing import Array, Floats, Ints
 
 #: Values that agree to this many digits differ by rounding alone.
@@ -70,6 +76,14 @@ class Testing:
             )
         return testing
 
+    def check_seeds(self) -> None:
+        """Raise unless the test can take several seeds into account."""
+        if self.test != "t":
+            raise ValueError(
+                f"test={self.test!r} resamples only the users, so it can't take seeds "
+                'into account. Use test="t".'
+            )
+
     @property
     def level(self) -> float:
         """The p-value below which a difference is significant."""
@@ -97,7 +111,8 @@ class Testing:
             elif value == 0 or len(influence) < 2:
                 raw.append(1.0)
             elif self.test == "t":
-                raw.append(t_p_value(value, influence))
+                seeds = models[a].seed_values, models[b].seed_values
+                raw.append(t_p_value(value, influence, seeds))
             elif self.test == "randomization":
                 raw.append(self._randomize(models[a], models[b]))
             else:
@@ -185,6 +200,26 @@ def linearize_difference(a: Ratios, b: Ratios) -> tuple[float, Floats]:
     other, second = b.take(counted).linearize()
     tied = abs(one - other) <= 10.0**-_DIGITS * _scale(one, other)
     return 0.0 if tied else one - other, first - second
+
+
+def estimate_difference(
+    a: Ratios, b: Ratios, confidence: float, *, relative: bool
+) -> Estimate:
+    """Return ``a - b``, or that as a share of `b`, with Student's paired interval."""
+    value, influence = linearize_difference(a, b)
+    seeds = [a.seed_values, b.seed_values]
+    if relative:
+        base, of_base = b.take(a.counted | b.counted).linearize()
+        if base == 0:
+            raise ValueError(
+                "The second model's value is 0, so there is no difference relative to "
+                "it. Leave out relative=True."
+            )
+        # The delta method, as the base is uncertain too.
+        size, ratio = abs(base), value / base
+        value, influence = value / size, (influence - ratio * of_base) / size
+        seeds = [seeds[0] / size, seeds[1] * (1 + ratio) / size]
+    return t_interval(value, influence, confidence, seeds)
 
 
 def _scale(one: Floats | float, other: Floats | float) -> float:

@@ -131,8 +131,14 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     """Return non-negative sample weights as floats, or None."""
     if sample_weight is None:
         return None
-    weights = read_numbers(sample_weight, "sample_weight", n_rows).astype(np.float64)
-    refuse_rows(weights < 0, weights, "sample_weight", "it can't be negative")
+    weights = check_not_negative(read_numbers(sample_weight, "sample_weight", n_rows))
     if not weights.any():
         raise ValueError("sample_weight is zero in every row; give some a weight.")
+    return weights
+
+
+def check_not_negative(weights: Array) -> Floats:
+    """Return sample weights as floats, if none is negative."""
+    weights = weights.astype(np.float64)
+    refuse_rows(weights < 0, weights, "sample_weight", "it can't be negative")
     return weights

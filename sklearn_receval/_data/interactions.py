@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn_receval._data.frames import library
 from sklearn_receval._data.hashing import hash_with, scramble
 from sklearn_receval._data.ids import Coded, Vocabulary
+from sklearn_receval._data.popularity import Popularity
 from sklearn_receval._data.queries import QueryKeys, Runs, read_queries
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._data.table import Table
@@ -238,17 +239,20 @@ class Interactions:
         return seen.recode(items.find(self.items.ids), len(items))
 
     @cached_property
-    def _popularity(self) -> Ints:
-        return np.bincount(self.seen.items, minlength=len(self.items))
+    def popularity(self) -> Popularity:
+        """Each item's number of users."""
+        counts = np.bincount(self.seen.items, minlength=len(self.items))
+        return Popularity(self.items, counts, int(np.count_nonzero(self.seen.sizes)))
 
-    def popularity(self, items: Array) -> Ints:
-        """Count the users of each of the given items."""
-        return self.items.look_up(self._popularity, items)
-
-    @property
-    def n_active_users(self) -> int:
-        """The number of users who have a row."""
-        return int(np.count_nonzero(self.seen.sizes))
+    def as_part_of(self, whole: Popularity) -> "Interactions":
+        """Give these users' rows the items, and the popularity, of all users' rows."""
+        users = Coded(self.user_codes, self.users.ids)
+        items = Coded(
+            whole.items.find(self.items.ids)[self.item_codes], whole.items.ids
+        )
+        part = Interactions(users, items, times=self.times, table=self.table)
+        part.popularity = whole
+        return part
 
     @property
     def repeat_share(self) -> float:

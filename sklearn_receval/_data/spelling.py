@@ -28,6 +28,13 @@ def check_spelling(tested: Vocabulary, other: Vocabulary, source: str) -> None:
             )
 
 
+def without_padding(ids: Array) -> Array:
+    """Write those of some sorted ids that are such as 007 or 7.0 as 7."""
+    if not (bare := _bare_forms(ids)):
+        return ids
+    return np.array(list(map(bare.get, ids, ids)), dtype=object)
+
+
 def _bare_forms(ids: Array) -> dict[str, str]:
     """Map the sorted text ids that are numbers with extra zeros to the bare number."""
     if not len(ids) or not isinstance(ids[0], str):

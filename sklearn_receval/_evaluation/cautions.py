@@ -23,17 +23,18 @@ _TIES_BY_ID = (
 )
 
 
-def find_cautions(queries: Queries) -> list[str]:
+def find_cautions(queries: Queries) -> dict[str, str]:
     """Look for signs that the split doesn't test what users will meet."""
     test, training = queries.test, queries.training
     if training is None or queries.is_training_score:
-        return []
+        return {}
     if queries.steps is not None:  # for which the other kinds of split are errors
         is_chosen = queries.protocol.given.ties == "order"
-        return [_TIES_BY_ID] if not is_chosen and _cuts_ties_by_id(queries) else []
-    cautions = []
+        is_risky = not is_chosen and _cuts_ties_by_id(queries)
+        return {"ties by id": _TIES_BY_ID} if is_risky else {}
+    cautions = {}
     if (times := training.times_with(test)) is not None and _is_past_block(*times):
-        cautions.append(
+        cautions["future in training"] = (
             "The test rows are one block of time, and training rows come after it, so "
             "the model has seen the future. scikit-learn's default KFold does this to "
             "a log in time order. Split with TemporalSplit()."
@@ -44,7 +45,7 @@ def find_cautions(queries: Queries) -> list[str]:
         and training.repeat_share > STRAY_SHARE
         and not queries.n_seen_targets.any()
     ):
-        cautions.append(
+        cautions["no repeats"] = (
             f"{training.repeat_share:.0%} of the training rows repeat a (user, item) "
             "pair, but no target does, so only new items are tested. A random split by "
             "user keeps each pair on one side. Split by time to test repeats too, or "
@@ -73,7 +74,7 @@ def _cuts_ties_by_id(queries: Queries) -> bool:
 
 def _is_past_block(trained: Array, tested: Array) -> bool:
     first, last = tested.min(), tested.max()
-    has_future = len(tested) > 1 and trained.max() > last
+    has_future = len(tested) > 1 and (trained > last).any()
     return bool(has_future and not ((trained > first) & (trained < last)).any())
 
 
@@ -99,7 +100,7 @@ def unreachable_advice(candidates: Any) -> str:
 def warn_about(result: Evaluation, source: str = "") -> None:
     """Warn of a result's cautions, and if most users or targets are beyond reach."""
     counts, per_user = result.counts, result.user_counts
-    problems = list(result.cautions)
+    problems = list(result.cautions.values())
     n_users = np.count_nonzero(per_user["rows"])
     # A user is unknown to the degree that their queries are.
     unknown = per_user["queries_without_list"] / per_user["queries"]

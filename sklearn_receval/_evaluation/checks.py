@@ -37,16 +37,10 @@ def check_queries(specs: Sequence[Spec], queries: Queries) -> None:
     """Raise unless the queries give the metrics what they need to tell models apart."""
     check_specs(specs, queries.protocol)
     for spec in specs:
-        _check_needs(spec, queries)
+        check_needs(spec, queries)
     check_not_trained_on(queries, by_y=not all(spec.needs_ranking for spec in specs))
     if not queries.is_included.any():
-        raise ParameterError(
-            "Every test user is cold, so ",
-            Parameter("cold_users", "drop"),
-            " leaves none. Use a splitter that keeps users in training",
-            PythonOnly(", or reveal history with given="),
-            ".",
-        )
+        raise all_cold_error()
     if queries.candidates.kind == "none":
         return
 
@@ -68,6 +62,25 @@ def check_queries(specs: Sequence[Spec], queries: Queries) -> None:
         _check_lists_fit(specs, queries)
 
 
+def all_cold_error() -> ValueError:
+    """Explain that no user is left."""
+    return ParameterError(
+        "Every test user is cold, so ",
+        Parameter("cold_users", "drop"),
+        " leaves none. Use a splitter that keeps users in training",
+        PythonOnly(", or reveal history with given="),
+        ".",
+    )
+
+
+def no_list_error() -> ValueError:
+    """Explain that the ready lists serve nobody."""
+    return ValueError(
+        "No test user has a list. Check that the lists and the test rows use the same "
+        "ids, and that the lists hold more than seen items."
+    )
+
+
 def check_predicts_ratings(specs: Sequence[Spec], model: Model) -> None:
     """Raise if a metric takes for ratings what are only scores to rank by."""
     for spec in specs:
@@ -79,7 +92,8 @@ def check_predicts_ratings(specs: Sequence[Spec], model: Model) -> None:
             )
 
 
-def _check_needs(spec: Spec, queries: Queries) -> None:
+def check_needs(spec: Spec, queries: Queries) -> None:
+    """Raise if a metric needs what this kind of evaluation doesn't have."""
     training, candidates = queries.training, queries.candidates
     needs = spec.metric.needs
     if candidates.kind == "lists" and (not spec.needs_ranking or "all scores" in needs):
@@ -99,7 +113,9 @@ def _check_needs(spec: Spec, queries: Queries) -> None:
             Parameter("item_features", ...),
             ".",
         )
-    is_trained = training is not None and len(training) > 0
+    is_trained = (
+        bool(needs) and training is not None and training.popularity.n_users > 0
+    )
     if (
         ("catalog" in needs and candidates.catalog is None)
         or ("training" in needs and not is_trained)

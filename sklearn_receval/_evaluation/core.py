@@ -15,7 +15,11 @@ from sklearn_receval._evaluation.cautions import (
     find_cautions,
     short_lists_caution,
 )
-from sklearn_receval._evaluation.checks import check_predicts_ratings, check_queries
+from sklearn_receval._evaluation.checks import (
+    check_predicts_ratings,
+    check_queries,
+    no_list_error,
+)
 from sklearn_receval._evaluation.fingerprints import fingerprint
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._evaluation.result import Evaluation
@@ -59,10 +63,7 @@ def evaluate_answers(
         if queries.candidates.kind == "lists":
             n_candidates = n_ranked
             if not n_candidates[queries.is_included].any():
-                raise ValueError(
-                    "No test user has a list. Check that the lists and the test rows "
-                    "use the same ids, and that the lists hold more than seen items."
-                )
+                raise no_list_error()
     for spec in reading(specs, "rows"):
         values[spec.key] = average(spec, spec.compute(rows), queries.test)
 
@@ -107,7 +108,7 @@ def make_evaluation(
     keys, cautions = test.query_keys, find_cautions(queries)
     k = max(spec.k or 0 for spec in specs) if kind == "lists" else 0
     if (longest := int(n_candidates.max())) < k:
-        cautions.append(short_lists_caution(k, longest))
+        cautions["short lists"] = short_lists_caution(k, longest)
     needs = {need for spec in specs for need in spec.metric.needs}
     describes_training = (
         needs & {"training", "item vectors"}
@@ -116,7 +117,7 @@ def make_evaluation(
     )
     training = queries.training if describes_training else None
     if protocol.target_weight is not None and not any(map(_may_read_weights, specs)):
-        cautions.append(UNUSED_WEIGHTS)
+        cautions["unused weights"] = UNUSED_WEIGHTS
     counts = {
         "queries": np.ones(len(queries), dtype=bool),
         "rows": test.query_sizes,
@@ -150,8 +151,8 @@ def make_evaluation(
         user_counts={name: keys.sum_by_user(each) for name, each in counts.items()},
         metric_values=values,
         fingerprints=fingerprint(queries, with_rows=bool(reading(specs, "rows"))),
-        cautions=tuple(cautions),
-        n_training_pairs=None if training is None else training.seen.size,
+        cautions=cautions,
+        n_training_pairs=None if training is None else training.popularity.n_pairs,
         item_col=None
         if test.library is None or test.rows_are_items
         else test.table.find("item"),

@@ -3,21 +3,22 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from sklearn_receval._data.features import Features
 from sklearn_receval._data.frames import related
-from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.list_columns import is_dataframe
+from sklearn_receval._data.partitions import is_partitioned
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.cautions import warn_about
 from sklearn_receval._evaluation.checks import check_queries
 from sklearn_receval._evaluation.core import evaluate_answers
-from sklearn_receval._evaluation.ready_lists import read_lists
+from sklearn_receval._evaluation.partitioned import evaluate_partitioned
+from sklearn_receval._evaluation.prepared_lists import (
+    check_listed_items,
+    prepare_ready_lists,
+)
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval._protocol.candidates import Candidates, find_query_col
 from sklearn_receval._protocol.keywords import ListKeywords, show_keywords
 from sklearn_receval._protocol.options import Protocol
-from sklearn_receval._protocol.queries import prepare
 from sklearn_receval.metrics._spec import parse_specs
 
 
@@ -36,6 +37,10 @@ def evaluate_lists(
     """Evaluate lists that were made elsewhere.
 
     A query without a list scores 0. Any item may be a target.
+
+    The lists, the test rows and `train` may be Dask DataFrames, which are shuffled by
+    user and never held whole. Then `y_test` and `sample_weight` name columns of
+    `X_test`.
 
     Parameters
     ----------
@@ -85,39 +90,38 @@ def evaluate_lists(
     """
     specs, options = parse_specs(metrics), Protocol.read(protocol)
     options.refuse(("candidates", "given"), "ready lists")
-    table = (
-        Table(X_test, name="X_test", **options.columns).check_not_empty().check_keys()
-    )
-    y, weights = table.read_y(y_test), table.read_weights(sample_weight)
-    is_frame = is_dataframe(recommendations)
+    is_frame = is_partitioned(recommendations) or is_dataframe(recommendations)
     if users is not None and (is_frame or isinstance(recommendations, Mapping)):
         raise ValueError(
             f"users= is for a users x k array, but recommendations is a "
             f"{type(recommendations).__name__}, which names its own users. Leave "
             "users= out, or pass the items as an array."
         )
-    query_col = find_query_col(table, recommendations if is_frame else None)
+    if any(map(is_partitioned, (recommendations, X_test, train))):
+        result = evaluate_partitioned(
+            recommendations, X_test, y_test, train, sample_weight, specs, options
+        )
+        warn_about(result)
+        return result
+    table = (
+        Table(X_test, name="X_test", **options.columns).check_not_empty().check_keys()
+    )
+    y, weights = table.read_y(y_test), table.read_weights(sample_weight)
     training = None
     if train is not None:
         trained = related(table, train, "train").check_not_empty()
         training = Interactions.read(trained, with_times=True)
-    with_times = training is not None and training.times is not None
-    test = Interactions.read(
-        table, y, weights, query_col=query_col, with_times=with_times
+    lists, queries = prepare_ready_lists(
+        recommendations, users, table, y, weights, training, options
     )
-
-    lists = read_lists(recommendations, users, test, training)
-    items = Vocabulary(lists.items.ids, "item")
-    candidates = Candidates(
-        "lists", items, None if training is None else training.items
-    )
-    features = None
-    if options.item_features is not None:
-        features = Features(options.item_features, table, "item").matrix
-    queries = prepare(
-        test, candidates, options, training, item_features=features, fingerprint=True
+    check_listed_items(
+        lists.items.ids,
+        queries.test.items,
+        None if training is None else training.items,
     )
     check_queries(specs, queries)
-    result = evaluate_answers(queries, specs, lists.scores(test.query_keys), None)
+    result = evaluate_answers(
+        queries, specs, lists.scores(queries.test.query_keys), None
+    )
     warn_about(result)
     return result

@@ -68,14 +68,7 @@ def read_lists(
     read = _parse(lists, users, [log.table for log in logs], test.query_col)
     if read.users is not None:
         check_spelling(test.users, Vocabulary(read.users.ids, "user"), "the lists")
-    listed = read.items.ids
-    check_spelling(test.items, Vocabulary(listed, "item"), "the lists")
-    if len(listed) and all((log.items.find(listed) < 0).all() for log in logs):
-        raise ValueError(
-            f"No listed item, such as {listed.item(0)!r}, is in the test"
-            f"{' or training' * (training is not None)} rows, which have such as "
-            f"{test.items.ids.item(0)!r}. Check that the lists use the same item ids."
-        )
+    check_spelling(test.items, Vocabulary(read.items.ids, "item"), "the lists")
     return read
 
 

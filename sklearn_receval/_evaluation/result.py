@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import itemgetter
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +12,10 @@ import numpy as np
 from sklearn_receval._data.frames import export_frame
 from sklearn_receval._data.ids import Vocabulary, code_ids
 from sklearn_receval._data.mappings import Labelled
+from sklearn_receval._evaluation.records import fields_of, to_record
 from sklearn_receval._evaluation.segments import read_segments, split_users
 from sklearn_receval._protocol.options import NextItem
+from sklearn_receval._utils.archive import read_archive, write_archive
 from sklearn_receval._utils.checks import check_confidence, suggest
 from sklearn_receval._utils.groups import bounds_of, ranges, stable_order
 from sklearn_receval._utils.statistics import Ratios
@@ -59,6 +63,8 @@ class Evaluation:
         What was applied: ``threshold``, ``exclude_seen``, ``cold_users``,
         ``query_col``, ``target_repeats``, the kind of ``candidates``, and ``given``:
         the `NextItem`, or else whether any history was.
+    fit_time, score_time : float or None
+        The seconds that `cross_compare` took to fit the model, and to evaluate it.
 
     Examples
     --------
@@ -86,11 +92,14 @@ class Evaluation:
     user_counts: dict[str, Array]
     metric_values: dict[str, MetricValues | PooledValue]
     fingerprints: dict[str, Array] = field(default_factory=dict)
-    cautions: tuple[str, ...] = ()
+    #: What may mislead, by its kind.
+    cautions: dict[str, str] = field(default_factory=dict)
     #: Tells training sets apart, if a metric describes the training rows.
     n_training_pairs: int | None = None
     item_col: Any = None
     library: str | None = None
+    fit_time: float | None = None
+    score_time: float | None = None
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -227,6 +236,42 @@ class Evaluation:
         values = self.per_query if per_query else self.per_user
         return export_frame(columns | values, library, self.library)
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the result to one file, which all later versions can `load`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. It is replaced only once the new one is complete.
+        """
+        write_archive(path, "evaluation", to_record(self))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Evaluation":
+        """Read a result that `save` wrote. No code in the file is run.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. If it is damaged, or of a newer format, that is a ValueError.
+
+        Returns
+        -------
+        Evaluation
+            It can be compared, split and joined as the saved one could.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from sklearn_receval import Evaluation, evaluate_lists
+        >>> result = evaluate_lists({"u1": ["a", "b"]}, [("u1", "b")], metrics="mrr")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     result.save(f"{folder}/result.zip")
+        ...     Evaluation.load(f"{folder}/result.zip").scores
+        {'mrr': 0.5}
+        """
+        return read_archive(path, "evaluation", lambda record: cls(**fields_of(record)))
+
     @classmethod
     def concat(cls, parts: Iterable["Evaluation"]) -> "Evaluation":
         """Join the results of the same metrics on disjoint users.
@@ -267,6 +312,7 @@ class Evaluation:
                 lambda each: each[0].stack(each),
             ),
             fingerprints=join([part.fingerprints for part in results], np.concatenate),
+            cautions=join([part.cautions for part in results], itemgetter(0)),
         )
         return joined._with_users(np.concatenate([part.users for part in results]))
 

@@ -150,7 +150,7 @@ def _sampled(
     weights = None
     if sampler.sampling == "popularity":
         if training is not None:
-            weights = training.popularity(catalog.ids)
+            weights = training.popularity.of(catalog.ids)
         if weights is None or not weights.any():
             raise ValueError(
                 'sampling="popularity" needs training users of the catalogue\'s items. '

@@ -37,7 +37,7 @@ class ItemGroups:
     @classmethod
     def by_popularity(cls, training: Interactions) -> "ItemGroups":
         """Part the training items into head and tail; the others are new."""
-        counts = training.popularity(training.items.ids)
+        counts = training.popularity.counts
         falling = np.sort(counts)[::-1]
         is_enough = 100 * falling.cumsum() >= _HEAD_PERCENT * counts.sum()
         is_head = counts >= max(falling[is_enough.argmax()], 1)

@@ -35,9 +35,22 @@ def check_not_trained_on(queries: Queries, *, by_y: bool) -> None:
         if known.repeat_share > STRAY_SHARE:  # so that equal rows do turn up anew
             most = len(test) - 1
     n_shared = _count_shared_rows(known, test, np.concatenate(values))
-    if n_shared > most and not n_shared == len(test) == len(known):
+    check_few_shared(n_shared, len(test), len(known), most=most)
+
+
+def count_trained_on(queries: Queries) -> int:
+    """Count the test rows with a training row's user, item and time; 0 if few."""
+    training, test = queries.training, queries.test
+    if training is None or (times := training.times_with(test)) is None:
+        return 0
+    return _count_shared_rows(training, test, np.concatenate(times))
+
+
+def check_few_shared(n_shared: int, n_tested: int, n_known: int, *, most: int) -> None:
+    """Raise if over `most` test rows are known ones, unless both sets are equal."""
+    if n_shared > most and not n_shared == n_tested == n_known:
         raise ValueError(
-            f"{n_shared:,} of the {len(test):,} test rows are also training rows, so "
+            f"{n_shared:,} of the {n_tested:,} test rows are also training rows, so "
             "the model has seen their answers. Split the rows first, and fit on the "
             "training side alone."
         )

@@ -26,7 +26,7 @@ def weigh_targets(
         weights = _from_mapping(target_weight, items.ids)[targets.items]
     else:
         assert training is not None
-        n_users = training.popularity(items.ids).clip(min=1)
+        n_users = training.popularity.of(items.ids).clip(min=1)
         weights = _from_function(target_weight, n_users)[targets.items]
     if (is_wrong := ~np.isfinite(weights) | (weights < 0)).any():
         first = is_wrong.argmax()

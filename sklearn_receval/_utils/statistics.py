@@ -7,6 +7,7 @@ a paired difference has ``first - second`` and a root has ``influence / (2 * roo
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,11 +35,13 @@ class Ratios(NamedTuple):
     """A value that is the mean over folds of a root of a ratio of sums over clusters.
 
     `terms` has shape (2, n_folds, n_clusters): numerators, then denominators, both 0
-    where a cluster doesn't count. A fold in which none counts is left out.
+    where a cluster doesn't count. A fold in which none counts is left out. With
+    several seeds, the folds of each follow those of the one before.
     """
 
     terms: Floats
     power: int = 1
+    n_seeds: int = 1
 
     @property
     def counted(self) -> Bools:
@@ -47,7 +50,7 @@ class Ratios(NamedTuple):
 
     def take(self, clusters: Bools) -> "Ratios":
         """Keep the marked clusters."""
-        return Ratios(self.terms[..., clusters], self.power)
+        return self._replace(terms=self.terms[..., clusters])
 
     def value_of(self, sums: Floats) -> Floats:
         """Return the values that sums of shape (..., 2, n_folds) would give."""
@@ -56,6 +59,12 @@ class Ratios(NamedTuple):
         with np.errstate(divide="ignore", invalid="ignore"):
             roots = np.where(filled, numerators / denominators, 0) ** (1 / self.power)
             return np.asarray(roots.sum(axis=-1) / filled.sum(axis=-1))
+
+    @property
+    def seed_values(self) -> Floats:
+        """The value under each seed."""
+        sums = self.terms.sum(axis=-1).reshape(2, self.n_seeds, -1)
+        return self.value_of(sums.swapaxes(0, 1))
 
     def linearize(self) -> tuple[float, Floats]:
         """Return the value and each cluster's influence; NaN unless it is finite."""
@@ -72,7 +81,8 @@ class Ratios(NamedTuple):
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """Return Student's interval of the value, over the clusters that count."""
-        _, low, high = t_interval(*self.take(self.counted).linearize(), confidence)
+        value, influence = self.take(self.counted).linearize()
+        _, low, high = t_interval(value, influence, confidence, [self.seed_values])
         return (low if self.power == 1 else max(low, 0.0)), high
 
 
@@ -88,19 +98,35 @@ def t_quantile(confidence: float, df: float) -> float:
     return float(stats.t.isf((1 - confidence) / 2, df))
 
 
-def t_interval(value: float, influence: Floats, confidence: float) -> Estimate:
-    """Return `value` with Student's interval, from its clusters' influences."""
-    df = max(len(influence) - 1, 1)
-    reach = t_quantile(confidence, df) * standard_error(influence)
+def t_interval(
+    value: float, influence: Floats, confidence: float, seeds: Sequence[Floats] = ()
+) -> Estimate:
+    """Return `value` with Student's interval, from its clusters' influences.
+
+    `seeds` has, for each model that the value rests on, its values under each seed.
+    """
+    error, df = _error_and_df(influence, seeds)
+    reach = t_quantile(confidence, df) * error
     return Estimate(value, value - reach, value + reach)
 
 
-def t_p_value(value: float, influence: Floats) -> float:
+def t_p_value(value: float, influence: Floats, seeds: Sequence[Floats] = ()) -> float:
     """Return the two-sided p-value for a true value of 0, to match `t_interval`."""
-    error = standard_error(influence)
+    error, df = _error_and_df(influence, seeds)
     if error == 0:
         return float(value == 0)
-    return float(2 * stats.t.sf(abs(value) / error, max(len(influence) - 1, 1)))
+    return float(2 * stats.t.sf(abs(value) / error, df))
+
+
+def _error_and_df(influence: Floats, seeds: Sequence[Floats]) -> tuple[float, float]:
+    """Add up the variances of independent means, with Satterthwaite's degrees."""
+    samples = [influence, *(each for each in seeds if len(each) > 1)]
+    errors = np.array(list(map(standard_error, samples)))
+    error = float(np.hypot.reduce(errors))
+    if len(samples) == 1 or not 0 < error < math.inf:
+        return error, max(len(influence) - 1, 1)
+    degrees = np.array([len(sample) - 1 for sample in samples])
+    return error, float(1 / np.sum((errors / error) ** 4 / degrees))
 
 
 def holm(p_values: ArrayLike) -> Floats:

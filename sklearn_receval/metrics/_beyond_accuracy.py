@@ -10,7 +10,7 @@ from sklearn_receval.metrics._registry import Group, built_in
 def _n_training_users(lists: Lists) -> int:
     training = lists._queries.training
     assert training is not None
-    return training.n_active_users
+    return training.popularity.n_users
 
 
 @built_in("lists", greater_is_better=False, needs=("training",))

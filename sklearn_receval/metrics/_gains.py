@@ -107,7 +107,8 @@ def recall(
     if denominator == "min":
         return _share_of_ideal(placements, worth, np.ones_like, k)
     total = _total(placements, worth, np.ones_like, k)
-    return _share(total, placements.sum(worth(placements.value)))
+    # In the order of their values, so that the sum rounds the same whatever their ids.
+    return _share(total, placements.sum(worth(placements.best_values)))
 
 
 @ranking_metric

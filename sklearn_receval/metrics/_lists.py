@@ -71,7 +71,7 @@ class Lists:
         """How many training users each entry's item has."""
         if self._queries.training is None:
             raise no_history_error("Lists.popularity")
-        return self._queries.training.popularity(self._items)[self._codes]
+        return self._queries.training.popularity.of(self._items)[self._codes]
 
     def in_group(self, group: str) -> Bools:
         """Mark the entries whose item is in this one of `item_groups`."""

@@ -91,6 +91,8 @@ def calibration(lists: Lists, k: int) -> Floats:
     queries = lists._queries
     histories, seen = queries.histories()
     shown, listed = _listed(lists)
+    if not (histories.sizes.any() and shown.size):
+        return np.full(len(queries), np.nan)
     seen_shares = _shares(queries, seen.ids, histories.items_in_use())
     listed_shares = _shares(queries, listed, np.arange(len(listed)))
     values = np.empty(len(queries))
@@ -132,6 +134,8 @@ def _distance_to_history(queries: Queries) -> Floats:
     targets = queries.targets.sets
     histories, seen = queries.histories()
     used = histories.items_in_use()
+    if not (len(used) and targets.size):
+        return np.full(targets.size, np.nan)
     wanted, target_rows = np.unique(targets.items, return_inverse=True)
     items = Vocabulary(seen.ids[used], "item").union(queries.items.ids[wanted])
     vectors = normalize(_vectors(queries, items.ids))

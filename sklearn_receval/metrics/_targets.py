@@ -1,9 +1,11 @@
 """Which targets a spec counts, and what each is worth to it."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from sklearn_receval._data.interactions import HEAVY_TAIL
 from sklearn_receval._protocol.item_groups import (
     POPULARITY_GROUPS,
     ItemGroups,
@@ -12,7 +14,7 @@ from sklearn_receval._protocol.item_groups import (
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
-from sklearn_receval._utils.typing import Bools, Floats, Ints
+from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 from sklearn_receval.metrics._spec import Spec
 
 #: What a target is worth under each choice of the option `gain`, given its `y` or, for
@@ -80,20 +82,38 @@ def _needs_keyword(spec: Spec, keyword: str) -> ValueError:
     )
 
 
+def with_default_gain(specs: Sequence[Spec]) -> list[Spec]:
+    """Return the specs that take `y` for the gain without having chosen to."""
+    return [s for s in specs if s.gain == "linear" and "gain" not in s.options]
+
+
 def check_gains(specs: Sequence[Spec], queries: Queries) -> None:
     """Raise if a heavy-tailed `y` would be the gain without being chosen as such."""
     test, training = queries.test, queries.training
-    unchosen = [s for s in specs if s.gain == "linear" and "gain" not in s.options]
-    if not unchosen or test.y is None:
+    if not (unchosen := with_default_gain(specs)) or test.y is None:
         return
     # Judged on the fitted y if there is one, so that the folds of a search agree.
     log = test if training is None or training.y is None else training
     if log.y is not None and log.has_heavy_tail:
-        name = unchosen[0].metric.name
-        raise ValueError(
-            f"y is heavy-tailed, as counts and amounts are: its largest value is "
-            f"{log.y.max():g}, and its median {np.median(log.y[log.y > 0]):g}. As "
-            f"gains, a few rows would decide {unchosen[0].key}. Choose "
-            f"{name}(gain=binary) to count every target alike, {name}(gain=log), or "
-            f"{name}(gain=linear)."
-        )
+        raise _heavy_tail_error(unchosen[0], log.y.max(), np.median(log.y[log.y > 0]))
+
+
+def check_counted_gains(specs: Sequence[Spec], values: Array, counts: Ints) -> None:
+    """Do as `check_gains`, given positive values of `y` and how many rows have each."""
+    if not (unchosen := with_default_gain(specs)) or not len(values):
+        return
+    order, n_rows = np.argsort(values), counts.sum()
+    middle = np.searchsorted(counts[order].cumsum(), [n_rows / 2, n_rows // 2 + 1])
+    median = values[order[middle]].mean()
+    if values.max() > HEAVY_TAIL * median:
+        raise _heavy_tail_error(unchosen[0], values.max(), median)
+
+
+def _heavy_tail_error(spec: Spec, largest: Any, median: Any) -> ValueError:
+    name = spec.metric.name
+    return ValueError(
+        f"y is heavy-tailed, as counts and amounts are: its largest value is "
+        f"{largest:g}, and its median {median:g}. As gains, a few rows would decide "
+        f"{spec.key}. Choose {name}(gain=binary) to count every target alike, "
+        f"{name}(gain=log), or {name}(gain=linear)."
+    )

@@ -22,5 +22,6 @@ def result(values, users=None, weights=None, power=1):
         query_weights=weights,
         user_counts={k: v.repeat(len(users)) for k, v in ONE_USER.user_counts.items()},
         metric_values={"m": MetricValues(values, values, weights, power == 1, power)},
+        specs={"m": ONE_USER.specs["mrr"]},
         fingerprints={},
     )

@@ -203,3 +203,13 @@ def test_lists_compare_with_whole_catalogue_results_and_hide_no_mismatch():
 def test_bad_input(results, call, error, message):
     with pytest.raises(error, match=message):
         call(results)
+
+
+def test_latex_options():
+    models = {r"$\alpha$": result([1, 2.5]), "b": result([1, 2])}
+    latex = compare(models, baseline=r"$\alpha$").to_latex(2, True, escape=False)
+    assert r"1 & $\alpha$ & \textbf{1.75} $\pm$ 9.53" in latex
+    assert all(rule in latex for rule in (r"\toprule", r"\midrule", r"\bottomrule"))
+    assert r"$\pm$: 95\% confidence" in latex
+    assert r"worse than $\alpha$ (paired" in latex
+    assert "%" not in latex.replace(r"\%", "")

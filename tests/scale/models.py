@@ -9,6 +9,15 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 
+def die_once(folder):
+    """Kill the process that calls this first."""
+    try:
+        Path(folder, "killed").touch(exist_ok=False)
+    except FileExistsError:
+        return
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 class Cooccurrence(BaseEstimator):
     """A matrix model that logs its arrivals, and can kill the first worker it meets."""
 
@@ -24,12 +33,7 @@ class Cooccurrence(BaseEstimator):
 
     def predict(self, history):
         if self.deadly and os.getpid() != self.main_pid:
-            try:
-                Path(self.folder, "killed").touch(exist_ok=False)
-            except FileExistsError:
-                pass
-            else:
-                os.kill(os.getpid(), signal.SIGKILL)
+            die_once(self.folder)
         if self.folder:
             Path(self.folder, f"worked-{os.getpid()}").touch()
         return np.asarray(history @ self.weights_)

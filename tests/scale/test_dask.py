@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from unittest import mock
 
+import dask.dataframe as dd
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
@@ -27,7 +28,7 @@ from sklearn_receval import (
 )
 from sklearn_receval._ranking import rank
 from sklearn_receval.datasets import make_interactions
-from tests.scale.models import Cooccurrence
+from tests.scale.models import Cooccurrence, die_once
 
 N_WORKERS = 3
 SPECS = ["ndcg@10", "auc", "coverage@5"]
@@ -141,12 +142,36 @@ def test_cross_compare(tmp_path, deadly):
             assert_same(*pair)
 
 
-def test_partitioned_lists_example(client, tmp_path):
+@pytest.mark.parametrize("stage", ["shuffle", "measure"])
+def test_lists_in_dataframes_survive_a_death(tmp_path, stage):
+    def read(rows, partition_info=None):
+        if stage == "shuffle" and partition_info["number"] == 4:
+            die_once(tmp_path)
+        return rows
+
+    def weigh(n_users):
+        if stage == "measure":
+            die_once(tmp_path)
+        return n_users**-0.5
+
+    lists = baselines.ItemKNN().fit(TRAIN).recommend().sample(frac=1, random_state=0)
+    tables = [
+        dd.from_pandas(t, npartitions=6, sort=False) for t in (lists, TEST, TRAIN)
+    ]
+    specs = ["recall(gain=weight)@10", "novelty@10", "coverage@5"]
+    keywords = {"metrics": specs, "target_weight": weigh}
+    parts = tables[0].map_partitions(read, meta=lists[:0])
+    result = evaluate_lists(parts, tables[1], train=tables[2], **keywords)
+    assert (tmp_path / "killed").exists()
+    assert_same(result, evaluate_lists(lists, TEST, train=TRAIN, **keywords))
+
+
+def test_the_example(client, tmp_path):
     lists = baselines.ItemKNN().fit(TRAIN).recommend(TEST["user_id"])
     for name, table in {"truth": TEST, "lists": lists}.items():
-        bucketed = table.assign(bucket=table["user_id"] % 7)
+        bucketed = table.assign(bucket=table["item_id"] % 4)
         bucketed.to_parquet(tmp_path / name, partition_cols="bucket")
-    script = Path(__file__).parents[2] / "examples" / "partitioned_lists.py"
+    script = Path(__file__).parents[2] / "examples" / "lists_on_dask.py"
     command = [sys.executable, script, "truth", "lists"]
     command += ["--scheduler", client.scheduler.address]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)

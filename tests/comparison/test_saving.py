@@ -1,0 +1,168 @@
+import json
+import subprocess
+import sys
+import zipfile
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_equal
+
+from sklearn_receval import (
+    Comparison,
+    Evaluation,
+    NextItem,
+    OnePlusRandom,
+    baselines,
+    compare,
+    cross_compare,
+    evaluate,
+    evaluate_lists,
+    evaluate_scores,
+    metrics,
+)
+from tests.comparison import sample
+from tests.comparison.sample import LOG, SEGMENTS
+
+FORMAT_1 = Path(__file__).with_name("format_1.zip")
+TRAIN, TEST = LOG[LOG["time"] < 200], LOG[LOG["time"] >= 200]
+MODEL = baselines.Popular(catalog=range(36)).fit(TRAIN)
+DAYS = TEST.assign(day=pd.to_datetime(TEST["time"] // 20, unit="D"))
+RESULTS = {
+    "lists": lambda: evaluate_lists(
+        {2**70: ["\x00é"]}, [(2**70, "\x00é")], metrics="mrr"
+    ),
+    "matrices": lambda: evaluate_scores(
+        [[1, 0], [0, 2]],
+        [[2, 1], [1, 1]],
+        metrics=["rmse", "personalization@1"],
+        threshold=np.float32(1),
+        sample_weight=[1, 3],
+    ),
+    "steps": lambda: evaluate(
+        MODEL, TEST, metrics="mrr", given=NextItem(), candidates=OnePlusRandom(5)
+    ),
+    "days": lambda: evaluate(
+        MODEL,
+        DAYS,
+        metrics=["mrr(average=user)", "coverage(group=head)@30"],
+        query_col="day",
+        item_groups="popularity",
+    ),
+}
+
+
+def describe(comparison):
+    boards = [comparison, *comparison.by(SEGMENTS).values()]
+    return repr(
+        [(board, board.p_value("odd", "random", "popular")) for board in boards]
+    )
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_an_evaluation_comes_back_whole(name, tmp_path):
+    result, path = RESULTS[name](), tmp_path / "result"
+    result.save(path)
+    loaded = Evaluation.load(path)
+    for field in fields(Evaluation):
+        if field.name != "metric_values":
+            assert_equal(getattr(loaded, field.name), getattr(result, field.name))
+    assert_equal(loaded.per_query, result.per_query)
+    assert loaded.scores == result.scores
+    first = {result.users.item(0): "first"}
+    assert repr(loaded.by(first)) == repr(result.by(first))
+    assert repr(compare({"a": loaded, "b": result})) == repr(
+        compare({"a": result, "b": result})
+    )
+    assert [file.name for file in tmp_path.iterdir()] == ["result"]
+
+
+def test_another_process_gets_the_same_board_tests_and_segments(tmp_path):
+    comparison = sample.make_comparison()
+    comparison.save(tmp_path / "board.zip")
+    script = (
+        "import sys; from tests.comparison.test_saving import Comparison, describe; "
+        "print(ascii(describe(Comparison.load(sys.argv[1]))))"
+    )
+    command = [sys.executable, "-c", script, tmp_path / "board.zip"]
+    printed = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[2])
+    assert printed.strip() == ascii(describe(comparison))
+
+
+def test_an_own_metric_opens_where_it_is_not_defined(tmp_path):
+    @metrics.ranking_metric(greater_is_better=False)
+    def misses(placements):
+        return placements.n_targets - placements.hits(1)
+
+    evaluate(MODEL, TEST, metrics=misses).save(tmp_path / "own")
+    del metrics._registry.REGISTRY["misses"]
+    board = repr(compare({"a": Evaluation.load(tmp_path / "own")}))
+    assert "Lower is better for misses" in board
+
+
+def test_format_1_opens_and_compares_with_a_new_result():
+    """Never write this file again: it stands for the files that users have."""
+    stored = Comparison.load(FORMAT_1)
+    assert repr(stored).splitlines()[:3] == [
+        "   model    ndcg                      odd                       gini",
+        "1  popular  0.2649 ±0.1895            0.3318 ±0.2442            0.1500",
+        "2  random   0.1842 ±0.0578 sd 0.0152  0.4023 ±0.2807 sd 0.0996  "
+        "0.0333 sd 0.0118",
+    ]
+    expected = {"ndcg": 0.16662127445241753, "odd": 0.15, "gini": 1 / 30}
+    assert stored.by(SEGMENTS)[1].scores["popular"] == pytest.approx(expected)
+    new = cross_compare({"new": sample.MODELS["popular"]}, LOG, **sample.KEYWORDS)
+    both = compare({"old": stored.evaluations["popular"]} | new.evaluations)
+    assert both.scores["old"] == pytest.approx(both.scores["new"])
+
+
+def test_a_cut_or_changed_file_is_refused_or_unharmed(tmp_path):
+    result, path = RESULTS["lists"](), tmp_path / "result"
+    result.save(path)
+    whole, n_refused = path.read_bytes(), 0
+    for at in range(0, len(whole), 7):
+        path.write_bytes(whole[:at])
+        with pytest.raises(ValueError, match="is damaged, or is not a result"):
+            Evaluation.load(path)
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+        try:
+            loaded = Evaluation.load(path)
+        except ValueError:
+            n_refused += 1
+        else:  # the byte was one that ZIP doesn't need, such as a date's
+            assert (repr(loaded), loaded.users) == (repr(result), result.users)
+    assert n_refused > len(whole) / 14
+
+
+def test_other_files_are_named_for_what_they_are(tmp_path):
+    path = tmp_path / "file.npz"
+    np.savez(path, a=np.ones(3))
+    with pytest.raises(ValueError, match="npz is damaged, or is not a result"):
+        Comparison.load(path)
+    with pytest.raises(ValueError, match=r"holds no evaluation\. Open it with Compar"):
+        Evaluation.load(FORMAT_1)
+    with zipfile.ZipFile(path, "w") as file:
+        file.writestr(
+            "result.json", json.dumps({"format": "sklearn-receval", "version": 2})
+        )
+    with pytest.raises(ValueError, match=r"format version 2, .* Upgrade"):
+        Comparison.load(path)
+    with pytest.raises(FileNotFoundError):
+        Comparison.load(tmp_path / "missing")
+    with pytest.raises(FileNotFoundError, match="There is no folder"):
+        RESULTS["lists"]().save(tmp_path / "missing" / "result")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    path = tmp_path / "result"
+    path.write_text("old")
+
+    def fill_disk(*arguments):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(np, "save", fill_disk)
+    with pytest.raises(OSError, match="No space"):
+        RESULTS["lists"]().save(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
