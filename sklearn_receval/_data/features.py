@@ -61,7 +61,7 @@ class Features:
         data = nw.concat([data, data[:1, [self._key]]], how="diagonal")
         return {name: _as_floats(data.get_column(name)) for name in self.names}
 
-    def matrix(self, ids: Array) -> Floats:
+    def matrix(self, ids: Array) -> Any:
         """Return the features of `ids`, which must all be there: numbers or lists."""
         rows = self.rows(ids)
         if (rows < 0).any():
@@ -69,14 +69,10 @@ class Features:
                 f"{self.role}_features has no row for {self.role} "
                 f"{ids.item(rows.argmin())!r}; add one."
             )
-        table = self.table
-        columns = [
-            _encode(table, name).toarray()
-            if _holds_lists(to_numpy(table.column(name)))
-            else read_numbers(table.column(name), table.describe(name))
-            for name in self.names
-        ]
-        return np.column_stack([column[rows] for column in columns]).astype(np.float64)
+        columns = [_numbers_or_tags(self.table, name)[rows] for name in self.names]
+        if any(map(sparse.issparse, columns)):
+            return sparse.hstack(list(map(sparse.csr_array, columns)), format="csr")
+        return np.hstack(columns)
 
     def encoded(self, ids: Array) -> Any:
         """Return the features as sparse numbers; what is missing is left empty."""
@@ -107,6 +103,21 @@ def _holds_lists(values: Array) -> bool:
         return values.ndim == 2
     lists = (list, tuple, set, frozenset, np.ndarray)
     return any(issubclass(kind, lists) for kind in set(map(type, values)))
+
+
+def _numbers_or_tags(table: Table, name: Any) -> Any:
+    """Return a column as a matrix, which is dense unless it is mostly zeros."""
+    values = to_numpy(table.column(name))
+    if _holds_lists(values):
+        matrix = _encode(table, name)
+        return matrix if 10 * matrix.nnz < np.prod(matrix.shape) else matrix.toarray()
+    if isinstance(values[0], str):
+        raise ValueError(
+            f"{table.describe(name)} must hold numbers or lists of tags, got "
+            f"{values.item(0)!r:.60}. Drop it, or make lists, as .str.split('|') does."
+        )
+    numbers = read_numbers(table.column(name), table.describe(name))
+    return numbers.astype(np.float64)[:, np.newaxis]
 
 
 def _encode(table: Table, name: Any) -> Any:

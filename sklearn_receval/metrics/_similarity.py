@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import safe_sparse_dot
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.sets import ItemSets
@@ -53,18 +53,26 @@ def diversity(lists: Lists, k: int) -> Floats:
     if not n_pairs.any():
         return np.full(len(shown), np.nan)
     vectors = normalize(_vectors(lists._queries, items))
-    similarity = _sum_long if sparse.issparse(vectors) else _sum_short
+    has_features = lists._queries.item_features is not None
+    similarity = _sum_short if has_features else _sum_long
     mean = similarity(shown, vectors) / np.where(n_pairs > 0, n_pairs, np.nan)
     return (1 - mean).clip(0, 2)
 
 
-def _sum_short(shown: ItemSets, vectors: Floats) -> Floats:
+def _most_entries(vectors: Any, n_vectors: Ints) -> Ints:
+    """Return how many entries a sum of so many of the vectors holds at most."""
+    width = vectors.shape[1]
+    longest = np.diff(vectors.indptr).max() if sparse.issparse(vectors) else width
+    most: Ints = np.minimum(n_vectors.clip(min=1) * np.int64(longest), width)
+    return most
+
+
+def _sum_short(shown: ItemSets, vectors: Any) -> Floats:
     """Sum each list's dot products through the squared length of its vectors' sum."""
-    totals = np.zeros(len(shown))
-    squares = np.einsum("ij,ij->i", vectors, vectors)
-    for block in blocks(len(shown), _CELLS // vectors.shape[1]):
+    totals, squares = np.zeros(len(shown)), row_norms(vectors, squared=True)
+    for block in weighted_blocks(_most_entries(vectors, shown.sizes), _CELLS):
         members = shown[block].to_csr()
-        totals[block] = np.square(members @ vectors).sum(axis=1) - members @ squares
+        totals[block] = row_norms(members @ vectors, squared=True) - members @ squares
     return totals
 
 
@@ -96,12 +104,16 @@ def calibration(lists: Lists, k: int) -> Floats:
     seen_shares = _shares(queries, seen.ids, histories.items_in_use())
     listed_shares = _shares(queries, listed, np.arange(len(listed)))
     values = np.empty(len(queries))
-    for block in weighted_blocks(histories.sizes + 4 * seen_shares.shape[1], _CELLS):
+    costs = histories.sizes + 4 * _most_entries(seen_shares, histories.sizes)
+    for block in weighted_blocks(costs + shown.sizes, _CELLS):
         p = _mix(histories[block].by_query(), seen_shares)
         q = _mix(shown[block], listed_shares)
-        nats = special.rel_entr(p, (1 - _SMOOTHING) * q + _SMOOTHING * p).sum(axis=1)
-        values[block] = np.where(p.any(axis=1), nats.clip(min=0) / np.log(2), np.nan)
-    return np.where(shown.sizes > 0, values, np.nan)
+        # Only the history's features add to the sum, and this blend has just those.
+        blend = (1 - _SMOOTHING) * q * p.sign() + _SMOOTHING * p
+        nats = special.rel_entr(p.data, blend.sorted_indices().data)
+        bits = np.bincount(p.tocoo().row, nats, p.shape[0]) / np.log(2)
+        values[block] = np.where(np.diff(p.indptr) > 0, bits.clip(min=0), np.nan)
+    return values
 
 
 def _shares(queries: Queries, items: Array, used: Ints) -> Any:
@@ -122,11 +134,9 @@ def _spread_rows(matrix: Any, rows: Ints, n_rows: int) -> Any:
     return sparse.csr_array(moves, shape=(n_rows, len(rows))) @ matrix
 
 
-def _mix(sets: ItemSets, shares: Any) -> Floats:
+def _mix(sets: ItemSets, shares: Any) -> Any:
     """Average the shares of each set's items, of those that have any feature."""
-    totals = (sets.to_csr() @ shares).toarray()
-    mix: Floats = normalize(totals, norm="l1")
-    return mix
+    return normalize(sets.to_csr() @ shares, norm="l1").sorted_indices()
 
 
 def _distance_to_history(queries: Queries) -> Floats:
@@ -141,7 +151,7 @@ def _distance_to_history(queries: Queries) -> Floats:
     vectors = normalize(_vectors(queries, items.ids))
     of_seen = _spread_rows(vectors[items.find(seen.ids[used])], used, len(seen))
     of_targets = vectors[items.find(queries.items.ids[wanted])]
-    total = _sum_with_long if sparse.issparse(vectors) else _sum_with_short
+    total = _sum_with_long if queries.item_features is None else _sum_with_short
     similarity = total(histories, of_seen, targets.rows, target_rows, of_targets)
     sizes = histories.sizes[targets.rows]
     distance: Floats = 1 - similarity / np.where(sizes > 0, sizes, np.nan)
@@ -149,26 +159,24 @@ def _distance_to_history(queries: Queries) -> Floats:
 
 
 def _sum_with_short(
-    histories: QuerySets, of_seen: Floats, owners: Ints, rows: Ints, of_targets: Floats
+    histories: QuerySets, of_seen: Any, owners: Ints, rows: Ints, of_targets: Any
 ) -> Floats:
     """Sum each target's dot products with a history through the history's sum."""
-    totals = np.empty(len(owners))
-    costs = (
-        histories.sizes
-        + np.bincount(owners, minlength=len(histories.sizes)) * (of_seen.shape[1])
-    )
-    for block in weighted_blocks(costs + of_seen.shape[1], _CELLS):
+    totals, sizes = np.empty(len(owners)), histories.sizes
+    n_copies = 1 + np.bincount(owners, minlength=len(sizes))
+    costs = sizes + n_copies * _most_entries(of_seen, sizes)
+    for block in weighted_blocks(costs, _CELLS):
         span = slice(*np.searchsorted(owners, [block.start, block.stop]))
         sums = histories[block].by_query().to_csr() @ of_seen
         own = sums[owners[span] - block.start]
-        totals[span] = np.einsum("ij,ij->i", own, of_targets[rows[span]])
+        totals[span] = (own * of_targets[rows[span]]).sum(axis=1)
     return totals
 
 
 def _sum_with_long(
     histories: QuerySets, of_seen: Any, owners: Ints, rows: Ints, of_targets: Any
 ) -> Floats:
-    """Do the same for long, sparse vectors, computing each dot product only once."""
+    """Do the same for vectors of users, computing each dot product only once."""
     totals, transposed = np.empty(len(owners)), of_seen.T.tocsr()
     sizes, by_item = histories.sizes, stable_order(rows)
     bounds = bounds_of(np.bincount(rows))
