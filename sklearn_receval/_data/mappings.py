@@ -7,12 +7,32 @@ import numpy as np
 
 from sklearn_receval._data.columns import is_missing
 from sklearn_receval._data.ids import Coded, Vocabulary, code_ids
+from sklearn_receval._data.table import USUAL_NAMES, plain_name
 from sklearn_receval._utils.typing import Array, Ints
 
 
 def is_mapping(values: Any) -> bool:
     """Tell a dict or a pandas Series from other things, dataframes among them."""
     return hasattr(values, "items") and getattr(values, "ndim", 1) == 1
+
+
+def check_keyed_by_item(mapping: Any, name: str) -> None:
+    """Raise for a Series whose labels would pass for item ids, but are not."""
+    if not (is_mapping(mapping) and hasattr(mapping, "iloc")):
+        return
+    index = mapping.index
+    if plain_name(index.name) in map(plain_name, USUAL_NAMES["user"]):
+        raise ValueError(
+            f"{name} is indexed by {index.name!r}, but its keys must be item ids. For "
+            "users, there are sample_weight and the result's by()."
+        )
+    # A table's column has a name, and its row numbers have none.
+    if mapping.name is not None and index.name is None and index.dtype.kind in "iu":
+        raise ValueError(
+            f"{name} got the column {mapping.name!r} of a table, whose index looks "
+            "like row numbers, not item ids. Pass dict(zip(item_column, this_column)) "
+            "or, if the index does hold the item ids, its .to_dict()."
+        )
 
 
 def read_mapping(mapping: Any, name: str) -> tuple[Coded, Array]:

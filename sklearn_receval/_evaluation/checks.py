@@ -137,6 +137,7 @@ def ignores_order(spec: Spec, queries: Queries) -> bool:
         queries.candidates.kind != "test"
         or spec.metric.reads not in ("placements", "scores")
         or not spec.counts_all_targets
+        or spec.metric.target_values is not None
         or targets.size < queries.census.n_candidates[queries.is_scored].sum()
     ):
         return False

@@ -248,8 +248,8 @@ def _by_column(keywords: MatrixKeywords, labels: Any, n_items: int) -> dict[str,
     for name in "item_groups", "target_weight":
         values: Any = keyed.get(name)
         if is_mapping(values):
+            keyed[name] = by_label = dict(values.items())
             if labels is not None:
-                by_label = dict(values.items())
                 keyed[name] = dict(enumerate(map(by_label.get, labels)))
         elif np.ndim(values) == 1:
             check_length(values, name, n_items, "item")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_receval._data.columns import Column, has_value, read_numbers
 from sklearn_receval._data.frames import related
 from sklearn_receval._data.ids import Coded, Vocabulary
 from sklearn_receval._data.table import Role, Table
@@ -96,6 +97,26 @@ def check_queries_kept(X: Any, candidates: Any) -> None:
             f"The pipeline's steps drop the column {lost!r}, which tells the queries "
             "apart. Let it pass, or move the steps inside RecommenderAdapter."
         )
+
+
+def check_weights_kept(X: Any, table: Table, name: str) -> None:
+    """Raise if the steps drop or change the column that `target_weight` names."""
+    raw = Table(X, name="X_test")
+    if name in raw.names and not (
+        name in table.names and _same_numbers(raw.column(name), table.column(name))
+    ):
+        raise ValueError(
+            f"The pipeline's steps drop or change the column {name!r}, which "
+            "target_weight names. Let it pass, or move the steps inside "
+            "RecommenderAdapter."
+        )
+
+
+def _same_numbers(before: Column, after: Column) -> bool:
+    """Compare two columns where the first has a value; steps may fill its gaps."""
+    rows = np.flatnonzero(has_value(before))
+    old, new = (read_numbers(each[rows], "target_weight") for each in (before, after))
+    return np.allclose(old, new, atol=0)
 
 
 def _mapping(before: Coded, after: Coded, role: Role) -> Ints | None:

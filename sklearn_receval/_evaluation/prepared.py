@@ -17,6 +17,7 @@ from sklearn_receval._evaluation.model import Model
 from sklearn_receval._evaluation.pipelines import (
     IdChanges,
     check_queries_kept,
+    check_weights_kept,
     transform,
     transform_candidates,
 )
@@ -117,6 +118,9 @@ def prepare_test(
         for name in "item_groups", "target_weight":
             if is_mapping(getattr(protocol, name)):
                 changes.refuse(["item"], name)
+                table.require("item")  # or row numbers would pass for the keys
+        if transformers and isinstance(protocol.target_weight, str):
+            check_weights_kept(X, table, protocol.target_weight)
         if protocol.item_features is not None:
             changes.refuse(["item"], "item_features")
             item_features = Features(protocol.item_features, table, "item").matrix

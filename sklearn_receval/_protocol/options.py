@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal
 
 from sklearn_receval._data.interactions import REPEATS
-from sklearn_receval._data.mappings import is_mapping
+from sklearn_receval._data.mappings import check_keyed_by_item, is_mapping
 from sklearn_receval._data.table import COLUMN_KEYWORDS
 from sklearn_receval._splitters import LeaveLastOut
 from sklearn_receval._utils.checks import (
@@ -118,6 +118,12 @@ def _check_seed(seed: Any) -> None:
         raise ValueError(f"random_state must be below 2**64, got {seed}.")
 
 
+def _brief(value: Any) -> str:
+    if not hasattr(value, "shape"):
+        return f"{value!r:.60}"
+    return f"a {type(value).__module__.partition('.')[0]} {type(value).__name__}"
+
+
 @dataclass(frozen=True, eq=False)
 class Protocol:
     """The checked keywords of one evaluation."""
@@ -181,10 +187,12 @@ class Protocol:
 
     def _check_item_keywords(self) -> None:
         groups, weight = self.item_groups, self.target_weight
+        check_keyed_by_item(groups, "item_groups")
+        check_keyed_by_item(weight, "target_weight")
         if not (groups is None or is_mapping(groups) or self.groups_by_popularity):
             raise ValueError(
                 'item_groups must be "popularity", or a dict or pandas Series from '
-                f"item to group, got {groups!r:.60}. Of a table, pass "
+                f"item to group, got {_brief(groups)}. Of a table, pass "
                 "dict(zip(item_column, group_column))."
             )
         is_column = isinstance(weight, str | int) and not isinstance(weight, bool)
@@ -192,7 +200,7 @@ class Protocol:
             raise ValueError(
                 "target_weight must be a column of the test table, a dict or pandas "
                 "Series from item to weight, or a function of the items' numbers of "
-                f"training users, got {weight!r:.60}. Put a weight per row into a "
+                f"training users, got {_brief(weight)}. Put a weight per row into a "
                 "column, and pass its name."
             )
 

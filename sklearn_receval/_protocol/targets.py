@@ -53,7 +53,7 @@ def find_targets(
 ) -> Targets:
     """Return the targets of the included queries, seen or not, coded as in `items`."""
     threshold, codes = protocol.threshold, items.find(test.items.ids)
-    if threshold is not None and test.y is None:
+    if threshold is not None and test.y is None and protocol.target_repeats != "sum":
         raise ParameterError(
             Parameter("threshold", threshold),
             " can't apply without y. Pass y, or leave it out.",

@@ -112,8 +112,8 @@ def no_value_error(key: str) -> ValueError:
         f"{key} is defined for none of the users, so it has no value. Correlations "
         "need a query with two distinct y, roc_auc a candidate that is not a target, "
         "diversity and personalization two items or lists, calibration and serendipity "
-        "a history, group= a target in the group, and targets=repeat a seen "
-        "target with ",
+        "a history, group= a target in the group, gain=weight a weight above 0, and "
+        "targets=repeat a seen target with ",
         Parameter("exclude_seen", False),
         ".",
         PythonOnly(" A user whose sample_weight is 0 doesn't count."),

@@ -2,14 +2,16 @@
 
 import pickle
 import re
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OrdinalEncoder
+from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 
 from sklearn_receval import (
     Evaluation,
@@ -345,6 +347,9 @@ def test_an_own_metric_replaces_a_built_in_one():
         ("mrr", {"item_groups": "popular"}, 'must be "popularity", or a dict'),
         ("mrr", {"item_groups": X}, "dict(zip(item_column, group_column))"),
         ("mrr", {"target_weight": np.ones(3)}, "Put a weight per row into a column"),
+        ("mrr", {"item_groups": X["item_id"] % 2}, "looks like row numbers"),
+        ("mrr", {"target_weight": X["timestamp"]}, "looks like row numbers"),
+        ("mrr", {"item_groups": X.groupby("user_id").size()}, "indexed by 'user_id'"),
         ("mrr", {"target_repeats": "add"}, "target_repeats must be one of"),
     ],
 )
@@ -364,6 +369,17 @@ def test_errors_come_before_any_fit(spec, keywords, message):
         ({"target_weight": np.negative}, "that is not negative"),
         ({"target_weight": lambda n: 2}, "must return one weight per item"),
         ({"target_weight": "price"}, "target_weight='price' is not a column"),
+        (
+            {"metrics": "recall(gain=weight)", "target_weight": np.zeros_like},
+            "gain=weight a weight above 0",
+        ),
+        (
+            {
+                "metrics": "calibration@5",
+                "item_features": pd.DataFrame({"item": range(80), "genres": "a|b"}),
+            },
+            "must hold numbers or lists of tags, got 'a|b'",
+        ),
         ({"metrics": "calibration@5"}, "needs each item's genres or tags"),
         (
             {
@@ -377,6 +393,76 @@ def test_errors_come_before_any_fit(spec, keywords, message):
 def test_bad_input(keywords, message):
     with pytest.raises((ValueError, TypeError), match=re.escape(message)):
         evaluate(MODEL, TEST, **{"metrics": "mrr"} | keywords)
+
+
+def test_a_column_of_an_item_table_needs_the_ids_except_with_matrices():
+    items = pd.DataFrame({"item_id": [2, 1], "genre": ["x", "y"]})
+    keywords = {"metrics": "recall(group=x)@1"}
+    by_id = items.set_index("item_id")["genre"]
+    assert scores({1: [2]}, [(1, 1), (1, 2)], item_groups=by_id, **keywords) == [1]
+    result = evaluate_scores([1, 1], [2, 1], item_groups=items["genre"], **keywords)
+    assert result.scores == {"recall(group=x)@1": 1}
+
+
+@pytest.mark.parametrize("keyword", ["item_groups", "target_weight"])
+def test_row_numbers_do_not_pass_for_items(keyword):
+    rows, clicked = pd.DataFrame({"query_id": [1, 1], "match": [9, 4]}), [1, 0]
+    ranker, keywords = DummyRegressor().fit(rows, clicked), {keyword: {0: 1, 1: 2}}
+    with pytest.raises(ValueError, match="has no item column"):
+        evaluate(ranker, rows, clicked, metrics="mrr", candidates="test", **keywords)
+
+
+def test_a_pipeline_must_leave_the_weights_as_they_are():
+    train, test = (rows.assign(price=rows["item_id"] + 1) for rows in (TRAIN, TEST))
+    keywords = {"metrics": "recall(gain=weight)@5", "target_weight": "price"}
+
+    def evaluate_after(step):
+        model = make_pipeline(FunctionTransformer(step), baselines.ItemKNN())
+        return evaluate(model.fit(train), test, **keywords).scores
+
+    expected = evaluate(MODEL, test, **keywords).scores
+    assert evaluate_after(lambda X: X.astype({"price": "float32"})) == expected
+    for step in (
+        lambda X: X.assign(price=np.log(X["price"])),
+        lambda X: X.drop(columns="price"),
+    ):
+        with pytest.raises(ValueError, match="drop or change the column 'price'"):
+            evaluate_after(step)
+
+
+def test_a_threshold_applies_to_counted_rows():
+    keywords = {"metrics": "recall@1", "target_repeats": "sum", "threshold": 2}
+    assert scores({1: ["a"]}, [(1, "a"), (1, "b"), (1, "a")], **keywords) == [1]
+
+
+def test_serendipity_orders_test_rows_that_are_all_targets():
+    model = baselines.Popular().fit([(1, "a"), (2, "b"), (3, "b"), (3, "c")])
+    result = evaluate(
+        model,
+        [(1, "b"), (1, "c")],
+        candidates="test",
+        item_features=pd.DataFrame({"item": [*"abc"], "tags": [["x"], ["y"], ["x"]]}),
+        metrics="serendipity@1",
+    )
+    assert result.scores == {"serendipity@1": 1}
+
+
+def test_many_tags_take_little_memory():
+    n = 3000
+    tags = [[f"own {item}", f"shared {item // 2}"] for item in range(n)]
+    features = pd.DataFrame({"item": range(n), "tags": tags})
+    # Each user has seen an item, and is shown the one that shares a tag, and another.
+    train = [(user, user) for user in range(n)]
+    lists = {user: [user ^ 1, (user + 2) % n] for user in range(n)}
+    test = [(user, user ^ 1) for user in range(n)]
+    specs = ["calibration@2", "serendipity@2", "diversity@2"]
+    tracemalloc.start()
+    values = scores(lists, test, train=train, item_features=features, metrics=specs)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    calibration = (np.log2(0.5 / 0.005) + np.log2(0.5 / (0.99 * 0.25 + 0.005))) / 2
+    assert values == pytest.approx([calibration, 0.25, 1])
+    assert peak < n * n  # a dense matrix of items and tags takes 12 times that
 
 
 def test_what_cannot_know_the_items_says_so():
