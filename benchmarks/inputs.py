@@ -97,6 +97,25 @@ def lists(quick):
     return {"top": np.vstack([top] * 2), "test": sparse.vstack([data["test"]] * 2)}
 
 
+def lists_with_real_ids(quick):
+    """The same, where ids are random 8-digit numbers, and so users are in no order."""
+    data, rng = load(cached("lists", quick)), np.random.default_rng(0)
+    ids = (10**7 + rng.choice(9 * 10**7, n, replace=False) for n in data["test"].shape)
+    return data | dict(zip(["user_ids", "item_ids"], ids, strict=True))
+
+
+def one_target(quick):
+    """ALS factors, and one of each user's test items."""
+    data = load(cached("als", quick))
+    test = data.pop("test")
+    users = np.flatnonzero(np.diff(test.indptr))
+    return data | {
+        "train": data["train"][users],
+        "user_factors": data["user_factors"][users],
+        "targets": test.indices[test.indptr[users]],
+    }
+
+
 def log_by_time(quick):
     """10 million rows of 100,000 users."""
     sizes = (1000, 2000, 40_000) if quick else (100_000, 25_000, 10_000_000)
@@ -176,6 +195,8 @@ MAKERS = {
     "dense": dense,
     "tied": tied,
     "lists": lists,
+    "lists_with_real_ids": lists_with_real_ids,
+    "one_target": one_target,
     "log_by_time": log_by_time,
     "log_by_user": log_by_user,
     "ratings": ratings,

@@ -63,7 +63,7 @@ JOBS = {
     "als": Job(
         "Top-10 metrics from ALS factors, 50k x 25k",
         "als",
-        5,
+        9,
         "ranking:ours_factors",
         FACTORS,
     ),
@@ -77,7 +77,7 @@ JOBS = {
     "unit-norm": Job(
         "Top-10 metrics from unit-norm factors, 50k x 25k",
         "unit_norm",
-        2,
+        4,
         "ranking:ours_factors",
         FACTORS,
     ),
@@ -107,6 +107,20 @@ JOBS = {
             C("RePlay", "lists:replay", "replay", slow=True),
             C("pytrec_eval", "lists:pytrec_eval", note="from ready dicts", slow=True),
         ],
+    ),
+    "lists-real-ids": Job(
+        "The same 10M list rows with random 8-digit ids",
+        "lists_with_real_ids",
+        5,
+        "lists:ours",
+        [C("RecTools", "lists:rectools", "rectools")],
+    ),
+    "sampled": Job(
+        "One target against 100 negatives from ALS factors, 50k users",
+        "one_target",
+        0.7,
+        "sampled:ours",
+        [C("NumPy", "sampled:numpy", note="unchecked draws", tolerance=0.08)],
     ),
     "requests": Job(
         "AUC, MRR and nDCG of 200k requests, 6M rows",
@@ -139,7 +153,7 @@ JOBS = {
     "dense": Job(
         "Top-10 metrics from dense scores, 10k x 25k",
         "dense",
-        2,
+        2.5,
         "ranking:ours_dense",
         [*DENSE, replace(NDCG_SCORE, slow=True)],
     ),
@@ -153,28 +167,28 @@ JOBS = {
     "last": Job(
         "Leave-last-out, 10M rows by user",
         "log_by_user",
-        2.5,
+        3.5,
         "splits:ours_last",
         LAST,
     ),
     "last-by-time": Job(
         "Leave-last-out, 10M rows by time",
         "log_by_time",
-        2.5,
+        3.5,
         "splits:ours_last",
         LAST,
     ),
     "random": Job(
         "Random 20% per user, 10M rows by user",
         "log_by_user",
-        2.5,
+        3.5,
         "splits:ours_random",
         RANDOM,
     ),
     "random-by-time": Job(
         "Random 20% per user, 10M rows by time",
         "log_by_time",
-        2.5,
+        3.5,
         "splits:ours_random",
         RANDOM,
     ),
@@ -199,7 +213,7 @@ JOBS = {
     "spearman": Job(
         "Spearman per user, 100k x 20",
         "ratings",
-        1,
+        3,
         "correlation:ours_spearman",
         [
             C("polars", "correlation:polars_spearman"),
@@ -227,6 +241,14 @@ JOBS = {
         1 / 1.3,
         "ranking:ten_groups",
         [C("our nDCG in 1 group", "ranking:one_group")],
+        against_ourselves=True,
+    ),
+    "diversity": Job(
+        "Diversity of the top 100 against the top 10, 50k x 25k",
+        "als",
+        1 / 10,
+        "ranking:diversity_100",
+        [C("our diversity@10", "ranking:diversity_10")],
         against_ourselves=True,
     ),
     "scorer": Job(

@@ -11,9 +11,15 @@ CUTOFFS = [10, 100]
 def tables(data, frame):
     """Return the lists and the test rows, built by a dataframe class."""
     test, top = data["test"].tocoo(), data["top"].astype("int64")
+    user_ids = data.get("user_ids", np.arange(test.shape[0]))
+    item_ids = data.get("item_ids", np.arange(test.shape[1]))
     users, places = np.indices(top.shape).reshape(2, -1)
-    lists = {"user_id": users, "item_id": top.ravel(), "rank": places + 1}
-    truth = {"user_id": test.row.astype("int64"), "item_id": test.col.astype("int64")}
+    lists = {
+        "user_id": user_ids[users],
+        "item_id": item_ids[top.ravel()],
+        "rank": places + 1,
+    }
+    truth = {"user_id": user_ids[test.row], "item_id": item_ids[test.col]}
     return frame(lists), frame(truth)
 
 

@@ -58,6 +58,12 @@ def ours_groups(data, n_specs):
     return ours_factors(data, specs, item_groups=groups)
 
 
+def ours_diversity(data, k):
+    return ours_factors(data, [f"diversity@{k}"])
+
+
+diversity_10 = partial(ours_diversity, k=10)
+diversity_100 = partial(ours_diversity, k=100)
 one_group = partial(ours_groups, n_specs=1)
 ten_groups = partial(ours_groups, n_specs=10)
 

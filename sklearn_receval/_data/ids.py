@@ -20,8 +20,11 @@ from sklearn_receval._data.columns import (
     to_numpy,
 )
 from sklearn_receval._data.hashing import hash_ids
-from sklearn_receval._utils.groups import blocks, stable_order, starts_run
+from sklearn_receval._utils.groups import blocks, run_bounds, stable_order, starts_run
 from sklearn_receval._utils.typing import Array, Ints
+
+#: How many rows tell how a column is ordered.
+_PROBE = 4096
 
 
 class Coded(NamedTuple):
@@ -50,24 +53,43 @@ def code_ids(values: Any, name: str) -> Coded:
     check_complete(column, name)
     codes, distinct = _distinct(column)
     recode, ids = factorize(_normalize(distinct, name))
-    unchanged = np.array_equal(recode, np.arange(len(recode)))
-    return Coded(codes if unchanged else recode[codes], ids)
+    if not np.array_equal(recode, np.arange(len(recode))):
+        _translate(codes, recode)
+    return Coded(codes, ids)
+
+
+def _translate(codes: Ints, table: Ints) -> None:
+    """Replace each code by its entry in `table`, in place, which spares memory."""
+    for part in blocks(len(codes), 2**16):
+        codes[part] = table.take(codes[part])
 
 
 def factorize(values: Array) -> tuple[Ints, Array]:
     """Return the codes and the sorted distinct values of an array."""
+    if values.dtype.kind != "O" and _is_in_runs(values):
+        return _factorize_by_runs(values)
     if compact := _factorize_compact(values):
         return compact
     if values.dtype.kind == "O":
         distinct = np.array(sorted(set(values)), dtype=object)
         return _look_up(values, distinct), distinct
-    # Rows grouped by id need only their run starts sorted.
-    starts = starts_run(values)
-    codes, distinct = _factorize_runs(values[starts])
-    return codes[starts.cumsum() - 1], distinct
+    return _factorize_by_sorting(values)
 
 
-def _factorize_runs(values: Array) -> tuple[Ints, Array]:
+def _is_in_runs(values: Array) -> bool:
+    """Tell from its start whether a long column is grouped by id."""
+    start = values[:_PROBE]
+    return len(values) > _PROBE and 8 * int(starts_run(start).sum()) < _PROBE
+
+
+def _factorize_by_runs(values: Array) -> tuple[Ints, Array]:
+    """Code only the first row of each run of equal values."""
+    bounds = run_bounds(values)
+    codes, distinct = factorize(values[bounds[:-1]])
+    return np.repeat(codes, np.diff(bounds)), distinct
+
+
+def _factorize_by_sorting(values: Array) -> tuple[Ints, Array]:
     """Do as `np.unique`, but without its slow argsort where that can be avoided."""
     if values.dtype.kind == "U":
         codes, distinct = factorize(values.astype(object))
@@ -103,9 +125,7 @@ def _factorize_compact(values: Array) -> tuple[Ints, Array] | None:
     used = np.zeros(spread + 1, dtype=bool)
     used[codes] = True
     if not used.all():
-        slots = used.cumsum() - 1
-        for part in blocks(len(codes), 2**16):  # in place, to spare memory
-            codes[part] = slots.take(codes[part])
+        _translate(codes, used.cumsum() - 1)
     return codes, np.flatnonzero(used).astype(values.dtype) + low
 
 
@@ -117,8 +137,12 @@ def _distinct(column: Column) -> tuple[Ints, Array]:
         if column.dtype.kind != "O" or set(map(type, column)) == {str}:
             return factorize(column)
         return np.arange(len(column)), column
-    if column.dtype.is_integer() and (compact := _factorize_compact(to_numpy(column))):
-        return compact
+    if column.dtype.is_integer():
+        values = to_numpy(column)
+        if _is_in_runs(values):
+            return _factorize_by_runs(values)
+        if compact := _factorize_compact(values):
+            return compact
     # The dataframe's own hash table beats sorting.
     native = column.to_native()
     if column.implementation.is_pandas_like():
@@ -137,7 +161,7 @@ def _distinct(column: Column) -> tuple[Ints, Array]:
         return _distinct_polars_text(native)
     distinct = native.unique()
     codes = native.replace_strict(distinct, np.arange(len(distinct)))
-    return codes.to_numpy().astype(np.int64, copy=False), distinct.to_numpy()
+    return codes.to_numpy().astype(np.int64), distinct.to_numpy()
 
 
 def _distinct_polars_text(series: Any) -> tuple[Ints, Array]:

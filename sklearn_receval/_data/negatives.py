@@ -13,12 +13,12 @@ _CELLS = 2**21
 
 def draw_negatives(
     blocked: ItemSets, rows: Ints, n: int, seeds: Array, weights: Array | None = None
-) -> tuple[Ints, Ints]:
+) -> Ints:
     """Draw `n` distinct items for each of `rows`, none in that row of `blocked`.
 
     Each draw follows from its own entry of `seeds`, whatever is drawn beside it. Each
     next item is drawn in proportion to `weights`, or uniformly. A row with too few
-    items left gets them all. Returns the position in `rows` and the item of each.
+    items left gets them all. Returns a row of items for each, in which -1 is none.
     """
     n_items = blocked.n_items
     n = min(n, n_items)
@@ -56,8 +56,7 @@ def draw_negatives(
         winners[np.take_along_axis(clocks, winners, axis=1) == np.inf] = -1
         drawn[short[block]] = np.sort(winners, axis=1)
 
-    filled = drawn >= 0
-    return np.repeat(np.arange(len(rows)), filled.sum(axis=1)), drawn[filled]
+    return drawn
 
 
 def _choose(numbers: Floats, n_items: int, weights: Array | None) -> Ints:

@@ -16,8 +16,6 @@ from sklearn_receval._utils.groups import (
 )
 from sklearn_receval._utils.typing import Array, Bools, Ints
 
-_ODD = np.int64(0x9E3779B1)
-
 
 @dataclass(frozen=True, eq=False)
 class ItemSets:
@@ -178,18 +176,14 @@ class ItemSets:
             found = np.flatnonzero(self._keys[entries] == keys)
             return found, entries[found]
         numbered = self.to_csr(np.arange(1, self.size + 1))
-        if len(rows) <= 2 * self.size:
-            numbers = numbered[rows, items]
-            found = np.flatnonzero(numbers)
-            return found, numbers[found] - 1
-        # A table of hashes rules out most pairs faster than a search would.
-        mask = 2 ** (16 * self.size).bit_length() - 1
-        taken = np.zeros(mask + 1, dtype=bool)
-        taken[(self.rows * _ODD + self.items) & mask] = True
-        hashes = rows * _ODD
-        hashes += items
-        hashes &= mask
-        maybe = np.flatnonzero(taken.take(hashes))
+        # A table of the items' low bits rules out most pairs faster than a search
+        # would. Each row has its own part, so rows in order stay in the cache.
+        bits = min(
+            (16 * self.size // len(self)).bit_length(), self.n_items.bit_length()
+        )
+        taken = np.zeros(len(self) << bits, dtype=bool)
+        taken[_slots(self.rows, self.items, bits)] = True
+        maybe = np.flatnonzero(taken.take(_slots(rows, items, bits)))
         numbers = numbered[rows[maybe], items[maybe]] if len(maybe) else maybe
         return maybe[numbers > 0], numbers[numbers > 0] - 1
 
@@ -223,3 +217,9 @@ def _pack(rows: Ints, items: Ints, shape: tuple[int, int]) -> Ints:
     keys: Ints = np.left_shift(rows, bits, dtype=dtype, casting="unsafe")
     np.bitwise_or(keys, items, out=keys, dtype=dtype, casting="unsafe")
     return keys
+
+
+def _slots(rows: Ints, items: Ints, bits: int) -> Ints:
+    slots: Ints = np.left_shift(rows, bits, dtype=np.int64)
+    slots |= items & (2**bits - 1)
+    return slots

@@ -18,7 +18,7 @@ from sklearn_receval._ranking.kernels.block import Block, Pairs, Ranks
 from sklearn_receval._ranking.kernels.dense import (
     is_shallow,
     mask_excluded,
-    rank_by_sorting,
+    rank_deep,
 )
 from sklearn_receval._ranking.kernels.pairs import rank_pairs
 from sklearn_receval._ranking.kernels.tiles import (
@@ -110,6 +110,29 @@ class FactorScores(Scores):
         scores[self.last[items]] = -np.inf
         return scores
 
+    def against_last(self, rows: Ints, items: Ints) -> Floats:
+        """Let BLAS score the items, and the definition those near a row's last."""
+        users = self._user_vectors(rows)
+        if not self._suits_blas(users):
+            return super().against_last(rows, items)
+        scores = np.empty(items.shape)
+        for part in blocks(len(rows), 2**18 // (users.shape[1] * items.shape[1])):
+            vectors = self.vectors.take(items[part], axis=0)
+            scores[part] = (vectors @ users[part, :, np.newaxis])[:, :, 0]
+        bound = norms(users) * self._tiles.max_norm
+        margin = rounding_margin(bound, users.shape[1], users.dtype)
+        is_near = np.abs(scores - scores[:, -1:]) <= margin[:, np.newaxis]
+        near = np.divmod(np.flatnonzero(is_near), items.shape[1])
+        scores[near] = dot_pairs(users, self.vectors, near[0], items[near], float)
+        if self.last.any():
+            scores[self.last[items]] = -np.inf
+        return scores
+
+    def _suits_blas(self, users: Floats) -> bool:
+        """Tell whether BLAS can neither overflow nor hide a NaN."""
+        bound = float(norms(users).max()) * self._tiles.max_norm
+        return bound < float(np.finfo(self.dtype).max) / 4 and not self.last.all()
+
     def rank(self, block: Block) -> Ranks:
         """Rank the queries of `block` in the fastest way that is exact."""
         if not block.list_size or self._is_shallow(block.depth):
@@ -124,9 +147,7 @@ class FactorScores(Scores):
 
     def _rank_block(self, block: Block) -> Ranks:
         users = self._user_vectors(block.rows)
-        bound = float(norms(users).max()) * self._tiles.max_norm
-        # BLAS could overflow, and must not hide a NaN.
-        if not bound < float(np.finfo(self.dtype).max) / 4 or self.last.all():
+        if not self._suits_blas(users):
             return super().rank(block)
         blank = np.asarray(~users[:, : self.users.shape[1]].any(axis=1))
         ranks = block.only(blank, self._bias_alone.rank)
@@ -154,7 +175,7 @@ class FactorScores(Scores):
             scores[:, self.last] = -np.inf
             bound = norms(users) * self._tiles.max_norm
             margin = rounding_margin(bound, users.shape[1], users.dtype)
-            return rank_by_sorting(mask_excluded(scores, part), part, margin)
+            return rank_deep(mask_excluded(scores, part), part, margin)
 
         ranks = block.in_parts(self.block_rows, estimate)
         near = (ranks.tied > 0) & ~self.last[block.targets.items]

@@ -8,7 +8,8 @@ from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._protocol.options import OnePlusRandom
 from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._protocol.query_sets import UserSets
-from sklearn_receval._ranking.kernels.block import NO_PAIRS, Block, Pairs
+from sklearn_receval._ranking.kernels.block import NO_PAIRS, Block, NaNScoreError, Pairs
+from sklearn_receval._ranking.kernels.maxima import count_true
 from sklearn_receval._ranking.kernels.sampled import sampled_rank_probabilities
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval._ranking.rankings import FULL_DEPTH, Depth, Rankings
@@ -49,7 +50,7 @@ def _rank_one_draw(
     excluded = queries.excluded[owners[0] : owners[-1] + 1]
     assert isinstance(excluded, UserSets)
     seeds = queries.test.query_keys.seeds(owners, sampler.random_state)
-    rows, drawn = draw_negatives(
+    drawn = draw_negatives(
         excluded.sets,
         excluded.users[owners - owners[0]],
         sampler.n_negatives,
@@ -59,24 +60,25 @@ def _rank_one_draw(
 
     # Each target goes after its negatives, so that one call scores them all.
     is_reachable = items < scores.n_items
-    reachable = np.flatnonzero(is_reachable)
-    ends = np.searchsorted(rows, reachable, side="right")
-    rows, columns = (
-        np.insert(rows, ends, reachable),
-        np.insert(drawn, ends, items[reachable]),
-    )
-    asked = owners[rows]
-    drawn_scores = Pairs(asked, columns, scores.pairs(asked, columns)).check().scores
+    shown = np.column_stack([drawn, np.where(is_reachable, items, -1)])
+    is_there = shown >= 0
+    # Gaps repeat an item of their row, and are not counted.
+    shown = np.where(is_there, shown, shown.max(axis=1, keepdims=True).clip(min=0))
+    score = scores.of_rows if depth.all_scores else scores.against_last
+    shown_scores = score(owners, shown)
+    if (is_nan := (shown_scores != shown_scores) & is_there).any():
+        row, column = np.argwhere(is_nan)[0]
+        raise NaNScoreError(owners[row], shown[row, column])
 
-    draws = ItemSets.from_sorted(rows, columns, (len(items), scores.n_items))
-    own = drawn_scores[np.repeat(draws.bounds[1:] - 1, draws.sizes)]
-    above = np.where(is_reachable, draws.total(drawn_scores > own), np.inf)
-    tied = draws.total(drawn_scores == own) - 1
-    each = np.arange(len(items))
-    placements = Placements.cut(each, values, above, tied, draws.sizes, FULL_DEPTH)
+    own, each = shown_scores[:, -1:], np.arange(len(items))
+    above = np.where(is_reachable, count_true((shown_scores > own) & is_there), np.inf)
+    tied = count_true((shown_scores == own) & is_there) - 1
+    sizes = count_true(is_there)
+    placements = Placements.cut(each, values, above, tied, sizes, FULL_DEPTH)
     kept = NO_PAIRS
     if depth.all_scores:  # by item, so that position doesn't give the target away
-        kept = Pairs(rows, columns, drawn_scores).take(np.lexsort((columns, rows)))
+        kept = Pairs(np.repeat(each, sizes), shown[is_there], shown_scores[is_there])
+        kept = kept.take(np.lexsort((kept.items, kept.rows)))
     return Rankings(placements, each + block.start, NO_PAIRS, kept, np.ones(len(items)))
 
 

@@ -12,9 +12,10 @@ from scipy import sparse
 from sklearn_receval._data.matrices import as_matrix, check_matrix
 from sklearn_receval._ranking.kernels.block import Block, NaNScoreError, Ranks
 from sklearn_receval._ranking.kernels.dense import (
+    has_one_target_each,
     is_shallow,
     mask_excluded,
-    rank_by_sorting,
+    rank_deep,
     rank_top,
 )
 from sklearn_receval._utils.devices import (
@@ -58,8 +59,8 @@ class Scores(ABC):
     def rank(self, block: Block) -> Ranks:
         """Rank the queries of `block`."""
         k = max(block.depth, block.list_size)
-        if not is_shallow(k, self.n_items):
-            return block.in_parts(self.block_rows, self._rank_by_sorting)
+        if has_one_target_each(block) or not is_shallow(k, self.n_items):
+            return block.in_parts(self.block_rows, self._rank_every_item)
         rows = self._rows_to_scan(block)
         rank = partial(rank_top, self._masked, block_rows=rows)
         return block.in_parts(max(rows, TOP_CELLS // k), rank)
@@ -67,8 +68,8 @@ class Scores(ABC):
     def _rows_to_scan(self, block: Block) -> int:
         return self.block_rows
 
-    def _rank_by_sorting(self, block: Block) -> Ranks:
-        return rank_by_sorting(self._masked(block), block)
+    def _rank_every_item(self, block: Block) -> Ranks:
+        return rank_deep(self._masked(block), block)
 
     def _masked(self, block: Block) -> Any:
         if (is_new := starts_run(block.rows)).all():
@@ -94,6 +95,15 @@ class Scores(ABC):
         scores = np.empty_like(ordered)
         scores[order] = ordered
         return scores
+
+    def of_rows(self, rows: Ints, items: Ints) -> Array:
+        """Return the scores of a row of `items` for each of `rows`."""
+        pairs = self.pairs(np.repeat(rows, items.shape[1]), items.ravel())
+        return pairs.reshape(items.shape)
+
+    def against_last(self, rows: Ints, items: Ints) -> Array:
+        """Do as `of_rows`, but be exact only in how scores compare to a row's last."""
+        return self.of_rows(rows, items)
 
     def select(self, items: Ints) -> "Scores":
         """Return the scores of some columns, where -1 adds one that ranks last."""
@@ -279,6 +289,9 @@ class _RepeatedScores(Scores):
 
     def pairs(self, rows: Ints, items: Ints) -> Array:
         return self.source.pairs(self.rows[rows], items)
+
+    def against_last(self, rows: Ints, items: Ints) -> Array:
+        return self.source.against_last(self.rows[rows], items)
 
     def _select(self, items: Ints) -> Scores:
         return _RepeatedScores(self.source.select(items), self.rows)

@@ -113,3 +113,14 @@ def test_an_ids_hash_does_not_depend_on_its_neighbours(other):
     ids = code_ids([-3, other], "ids").ids
     hashes = dict(zip(ids.tolist(), hash_ids(ids), strict=True))
     assert hashes[-3] == hash_ids(np.array([-3]))[0] != hashes[other]
+
+
+@pytest.mark.parametrize("kind", [np.asarray, pd.Series])
+@pytest.mark.parametrize("grouped_rows", [0, 5000, 9000])
+def test_long_columns_are_coded_alike_in_runs_or_not(kind, grouped_rows):
+    rng = np.random.default_rng(0)
+    values = rng.integers(10**12, size=300).repeat(30)
+    rng.shuffle(values[grouped_rows:])
+    codes, ids = code_ids(kind(values), "users")
+    distinct, expected = np.unique(values, return_inverse=True)
+    assert (ids.tolist(), codes.tolist()) == (distinct.tolist(), expected.tolist())

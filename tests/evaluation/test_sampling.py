@@ -40,9 +40,10 @@ def test_negatives_are_distinct_allowed_and_as_many_as_can_be(seed, n, weighted)
     rows = rng.integers(0, 6, 15)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(negatives, "_CELLS", 50)
-        owners, items = draw_negatives(
+        drawn = draw_negatives(
             read_matrix(closed, "")[0], rows, n, seed + np.arange(15), weights
         )
+    owners, items = np.nonzero(drawn >= 0)[0], drawn[drawn >= 0]
     assert allowed[rows[owners], items].all()
     assert len(set(zip(owners, items, strict=True))) == len(items)
     assert_array_equal(
@@ -58,7 +59,7 @@ def test_sets_of_negatives_have_the_probability_of_successive_draws(
     monkeypatch.setattr(negatives, "_ROUNDS", rounds)
     closed, n_draws = np.arange(10) % 3 == 0, 30_000
     blocked, seeds = read_matrix(closed, "")[0], np.arange(n_draws)
-    _, items = draw_negatives(blocked, np.zeros(n_draws, int), 3, seeds, weights)
+    items = draw_negatives(blocked, np.zeros(n_draws, int), 3, seeds, weights)
     counts = Counter(map(frozenset, items.reshape(-1, 3).tolist()))
 
     mass = np.where(closed, 0, 1 if weights is None else weights)

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from sklearn_receval import OnePlusRandom, evaluate_factors, evaluate_scores
 from sklearn_receval._ranking.kernels.sampled import sampled_rank_probabilities
 
 
@@ -45,3 +46,17 @@ def test_a_large_catalogue_loses_no_digits():
     )
     expected = stats.hypergeom.pmf(range(10), pool, above, n_negatives)
     assert_allclose(probability[0], expected, rtol=1e-10)
+
+
+def test_blas_never_splits_a_tie_with_a_sampled_target():
+    """Each item has four twins, and four near-twins that single precision can't tell."""
+    rng = np.random.default_rng(0)
+    users = rng.normal(size=(200, 33)).astype(np.float32)
+    items = rng.normal(size=(6, 33)).astype(np.float32).repeat(9, axis=0)
+    items[:, 0] = np.tile([0, 0, 0, 0, 0, 1e-9, 2e-9, -1e-9, -2e-9], 6)
+    targets = rng.integers(54, size=200)
+    keywords = {"metrics": "mrr", "candidates": OnePlusRandom(17)}
+    exact = np.einsum("uf,if->ui", users.astype(float), items.astype(float))
+    expected = evaluate_scores(targets, exact, **keywords).per_user["mrr"]
+    values = evaluate_factors(targets, users, items, **keywords).per_user["mrr"]
+    assert values.tolist() == expected.tolist()

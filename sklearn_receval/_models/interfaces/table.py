@@ -132,8 +132,8 @@ def _negatives(
     seeds = scramble(np.array([rng.randint(2**31)])) + numbers
     users = known.users.find(log.users.ids)[log.user_codes[rows]]
     # From the training items: a model must not learn that new ones are unwanted.
-    sources, items = draw_negatives(known.seen, users, n, seeds)
-    return rows[sources], items
+    drawn = draw_negatives(known.seen, users, n, seeds)
+    return rows[np.nonzero(drawn >= 0)[0]], drawn[drawn >= 0]
 
 
 def _needs_y(estimator: Any) -> bool:

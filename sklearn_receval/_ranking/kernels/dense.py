@@ -7,9 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklearn_receval._ranking.kernels.block import Block, NaNScoreError, Pairs, Ranks
-from sklearn_receval._ranking.kernels.maxima import GroupMaxima
+from sklearn_receval._ranking.kernels.maxima import (
+    CACHED_CELLS,
+    GroupMaxima,
+    count_true,
+)
 from sklearn_receval._ranking.kernels.pairs import rank_pairs
-from sklearn_receval._utils.devices import lowest_value, namespace, send, to_host
+from sklearn_receval._utils.devices import (
+    lowest_value,
+    namespace,
+    on_accelerator,
+    send,
+    to_host,
+)
 from sklearn_receval._utils.groups import blocks, run_bounds
 from sklearn_receval._utils.typing import Bools, Floats, Ints
 
@@ -31,19 +41,31 @@ def mask_excluded(scores: Any, block: Block) -> Any:
     return scores
 
 
-def rank_by_sorting(scores: Any, block: Block, margin: Floats | None = None) -> Ranks:
+def has_one_target_each(block: Block) -> bool:
+    """Tell whether all that is wanted of each query is the place of one target."""
+    return not block.list_size and bool((block.targets.sizes == 1).all())
+
+
+def rank_deep(scores: Any, block: Block, margin: Floats | None = None) -> Ranks:
     """Place the targets at any depth, given masked scores.
 
     With `margin`, scores within a row's margin of a target count as tied with it.
     """
     targets = block.targets
-    ordered = namespace(scores).sort(scores, axis=1, stable=False)
-    _check_nan(scores, ordered[:, -1], block)
     rows = send(targets.rows, scores)
     low = high = scores[rows, send(targets.items, scores)]
     if margin is not None:
         low, high = low - margin[targets.rows], high + margin[targets.rows]
-    below, up_to = _search(ordered, rows, low, high)
+    if has_one_target_each(block):
+        below, up_to = _count(scores, low, high)
+        # NaN is neither below nor above, so only a row with a tie can hold one.
+        if (up_to - below > 1).any():
+            _check_nan(scores, namespace(scores).max(scores, axis=1), block)
+        _check_nan(scores, low, block)
+    else:
+        ordered = namespace(scores).sort(scores, axis=1, stable=False)
+        _check_nan(scores, ordered[:, -1], block)
+        below, up_to = _search(ordered, rows, low, high)
     masked = block.excluded.sizes[targets.rows] * to_host(low == lowest_value(scores))
     above = scores.shape[1] - up_to
     ranks = Ranks(above.astype(np.float64), up_to - below - masked - 1)
@@ -118,6 +140,17 @@ def _check_nan(scores: Any, best: Any, block: Block) -> None:
     if (nan := to_host(best != best)).any():
         row = int(nan.argmax())
         raise NaNScoreError(block.rows[row], np.isnan(to_host(scores[row, :])).argmax())
+
+
+def _count(scores: Any, low: Any, high: Any) -> tuple[Ints, Ints]:
+    """Count the values of each row below its `low`, and those not above its `high`."""
+    n_rows, width = scores.shape
+    below, above = np.empty((2, n_rows), dtype=np.int64)
+    size = n_rows if on_accelerator(scores) else CACHED_CELLS // width
+    for rows in blocks(n_rows, size):
+        below[rows] = count_true(scores[rows, :] < low[rows, None])
+        above[rows] = count_true(scores[rows, :] > high[rows, None])
+    return below, width - above
 
 
 def _search(ordered: Any, rows: Any, low: Any, high: Any) -> tuple[Ints, Ints]:

@@ -12,7 +12,7 @@ from sklearn_receval._utils.typing import Array, Ints
 
 _GROUP_SIZE = 8
 _MIN_GROUPS = 128
-_CACHED_CELLS = 2**19
+CACHED_CELLS = 2**19
 
 
 class GroupMaxima:
@@ -62,7 +62,7 @@ class GroupMaxima:
 
     def count_at_bound(self, rows: Ints) -> Ints:
         """Count the scores that equal the bound, for each of `rows`."""
-        scores, bound, xp = self.scores, self.bound, namespace(self.scores)
+        scores, bound = self.scores, self.bound
         distinct, inverse = np.unique(rows, return_inverse=True)
         if 2 * len(distinct) < len(bound):
             scores, bound, rows = (
@@ -70,10 +70,15 @@ class GroupMaxima:
                 bound[distinct],
                 inverse,
             )
-        equal = scores == send(bound[:, None], scores)
-        if xp is np:  # which sums booleans slowly
-            equal = np.bitwise_count(np.packbits(equal, axis=1))
-        return to_host(xp.sum(equal, axis=1, dtype=xp.int32))[rows]
+        return count_true(scores == send(bound[:, None], scores))[rows]
+
+
+def count_true(marks: Any) -> Ints:
+    """Count the marks in each row, on the device that they are on."""
+    xp = namespace(marks)
+    if xp is np:  # which sums booleans slowly
+        marks = np.bitwise_count(np.packbits(marks, axis=1))
+    return to_host(xp.sum(marks, axis=1, dtype=xp.int32))
 
 
 def _reduce(values: Any) -> Any:
@@ -85,7 +90,7 @@ def _reduce(values: Any) -> Any:
     )
     if xp is np:  # which compares long runs faster than it reduces short ones
         maxima = np.empty((len(values), n_groups), values.dtype)
-        for rows in blocks(len(values), _CACHED_CELLS // values.shape[1]):
+        for rows in blocks(len(values), CACHED_CELLS // values.shape[1]):
             part = grouped[rows]
             while (half := part.shape[1] // 2) >= n_groups:
                 out = maxima[rows] if half == n_groups else None
