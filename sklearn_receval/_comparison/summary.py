@@ -101,7 +101,8 @@ def _notes(comparison: "Comparison", names: list[str]) -> list[str]:
     if lower := [spec for spec in specs if comparison._sign(spec) < 0]:
         notes.append(f"Lower is better for {', '.join(lower)}.")
     if tested := list(filter(comparison._has_interval, specs)):
-        users = _range([comparison._ratios(s, names[0]).counted.sum() for s in tested])
+        counted = [comparison._ratios(s, names[0]).counted.sum() for s in tested]
+        users = _range([n for n in counted if n] or [0])
         users += " user" if users == "1" else " users"
         over = f"{users} and the seeds" if n_seeds else users
         level = f"{100 * comparison.confidence:g}%"

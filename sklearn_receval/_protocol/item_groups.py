@@ -44,6 +44,14 @@ class ItemGroups:
         numbers = np.select([is_head, counts > 0], [0, 1], 2)
         return cls(POPULARITY_GROUPS, training.items, np.append(numbers, 2))
 
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, ItemGroups)
+            and self.names == other.names
+            and np.array_equal(self.items.ids, other.items.ids)
+            and np.array_equal(self.numbers, other.numbers)
+        )
+
     def of(self, items: Array) -> Ints:
         """Return the group of each of some item ids."""
         return self.numbers[self.items.find(items)]

@@ -114,6 +114,11 @@ class PooledValue:
         """Put the queries of several parts one after the other."""
         items, catalog = parts[0].items, parts[0].catalog
         for part in parts[1:]:
+            if part.groups != parts[0].groups:
+                raise ValueError(
+                    f"Can't join parts of {part.spec.key} with different item_groups. "
+                    "Give every part the groups of all items."
+                )
             items, catalog = (
                 items.union(part.items.ids),
                 catalog.union(part.catalog.ids),

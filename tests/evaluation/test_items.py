@@ -281,6 +281,11 @@ def test_segments_and_parts_keep_the_groups():
     odd_users = TEST[TEST["user_id"] % 2 == 1]
     assert parts[1].scores == evaluate(MODEL, odd_users, **keywords).scores
     assert Evaluation.concat(parts.values()).scores == whole.scores
+    other = evaluate(
+        MODEL, odd_users, **keywords | {"item_groups": PARITY | {0: "odd"}}
+    )
+    with pytest.raises(ValueError, match="with different item_groups"):
+        Evaluation.concat([parts[0], other])
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_a_large_catalogue_loses_no_digits():
 
 
 def test_blas_never_splits_a_tie_with_a_sampled_target():
-    """Each item has four twins, and four near-twins that single precision can't tell."""
+    """Each item has twins, and near-twins that single precision can't tell apart."""
     rng = np.random.default_rng(0)
     users = rng.normal(size=(200, 33)).astype(np.float32)
     items = rng.normal(size=(6, 33)).astype(np.float32).repeat(9, axis=0)
