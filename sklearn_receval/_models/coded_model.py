@@ -3,11 +3,9 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.extmath import safe_sparse_dot
 
 from sklearn_receval._data.ids import factorize
 from sklearn_receval._data.interactions import Interactions
@@ -16,7 +14,7 @@ from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._models.weighting import Weighting
 from sklearn_receval._protocol.given import Revealed
 from sklearn_receval._protocol.steps import Steps
-from sklearn_receval._ranking.scores import FunctionScores, RoutedScores, Scores
+from sklearn_receval._ranking.scores import RoutedScores, Scores
 from sklearn_receval._ranking.shared import SharedScores
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
@@ -102,25 +100,15 @@ class HistoryModel(CodedModel):
         """Score the users' rows."""
         return self.score_history(self.matrix[users])
 
-    def fold_in(self, revealed: Revealed) -> Model:
+    def fold_in(self, revealed: Revealed) -> Self:
         """Add the rows to the matrix."""
         return self._with_history(revealed.known(), self.weighting)
 
-    def for_steps(self, steps: Steps) -> Model:
+    def for_steps(self, steps: Steps) -> Self:
         """Give each step a row of the matrix."""
         return self._with_history(steps.as_log(), self.weighting.for_steps(steps))
 
-    def _with_history(self, log: Interactions, weighting: Weighting) -> Model:
+    def _with_history(self, log: Interactions, weighting: Weighting) -> Self:
         model = copy.copy(self)
         model._take_history(log, weighting.matrix(log))
         return model
-
-
-def linear_scores(weights: Any, history: Any) -> Scores:
-    """Return the scores ``history @ weights``; the weights may be sparse."""
-    multiply = partial(_multiply, weights, history)
-    return FunctionScores(multiply, weights.shape[1], trusted=True)
-
-
-def _multiply(weights: Any, history: Any, rows: Ints) -> Any:
-    return safe_sparse_dot(history[rows], weights, dense_output=True)

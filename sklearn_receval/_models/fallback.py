@@ -28,13 +28,16 @@ class PopularityModel(Model):
     steps_in_threads = True
 
     @classmethod
-    def fit(cls, log: Interactions) -> "PopularityModel":
-        """Count each user of an item once, by the mean weight of their rows."""
+    def fit(cls, log: Interactions, decay: Floats | None = None) -> "PopularityModel":
+        """Count each user of an item once, by their rows' mean weight times `decay`."""
+        row_weights = log.weights
+        if decay is not None:
+            row_weights = decay if row_weights is None else row_weights * decay
         weights: Array | None = None
         if log.y is not None and not (log.y > 0).all():
             weights = count_likes(log) > 0
-        if log.weights is not None:
-            means = log.pair_values(log.weights, "mean")
+        if row_weights is not None:
+            means = log.pair_values(row_weights, "mean")
             weights = means if weights is None else means * weights
         counts = np.bincount(log.seen.items, weights, len(log.items))
         return cls(log.items, counts.astype(np.float64))

@@ -1,6 +1,7 @@
 """The base class of all recommenders."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn_receval._data.columns import read_numbers
 from sklearn_receval._data.frames import Layout, native, read_id_list
 from sklearn_receval._data.ids import Vocabulary, code_ids
 from sklearn_receval._data.interactions import REPEATS, Interactions, is_heavy_tailed
+from sklearn_receval._data.sharing import shared
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._evaluation.fitted import Fitted
 from sklearn_receval._evaluation.model import Model, ask_predictions
@@ -25,7 +27,7 @@ from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._scorers import make_ranking_scorer
 from sklearn_receval._utils.checks import check_choice, check_int
 from sklearn_receval._utils.estimators import fit_weighted, with_settings
-from sklearn_receval._utils.typing import ColumnKey, Floats
+from sklearn_receval._utils.typing import Array, ColumnKey, Floats
 from sklearn_receval.metrics._spec import default_spec
 
 
@@ -124,10 +126,8 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         table = Table(X, **keys).check_not_empty().check_keys()
         y = table.read_y(y)
         weights = table.read_weights(sample_weight)
-        own_y = None if y is None else y.astype(np.float64)
-        log = Interactions.read(
-            table, own_y, weights, with_times=True, keep_table=False
-        )
+        read = partial(_read_log, table, y, weights)
+        log = shared("log", [keys], read, data=[native(table), y, weights])
         catalog = log.items if listed is None else _read_catalog(listed, table)
         catalog.check_type(log.items.ids)
         self.users_, self.items_, self.catalog_ = (
@@ -156,6 +156,10 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
                 "of Recommender, or use RecommenderAdapter or one of the baselines."
             )
         return TableModel(self, OwnInputs(data.table))
+
+    def _own_grid(self, table: Table) -> dict[str, list[Any]] | None:
+        """Return the parameters that a search tries on these rows by default."""
+        return None
 
     def _add_fallback(self, model: Model, data: TrainingData) -> Model:
         """Wrap a model that has no answer for some users."""
@@ -279,6 +283,11 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
     def _own_exclude_seen(self) -> bool | None:
         """Return what the model itself says of seen items, if anything."""
         return None
+
+
+def _read_log(table: Table, y: Array | None, weights: Floats | None) -> Interactions:
+    own_y = None if y is None else y.astype(np.float64)
+    return Interactions.read(table, own_y, weights, with_times=True, keep_table=False)
 
 
 def _read_catalog(catalog: Any, table: Table) -> Vocabulary:

@@ -1,13 +1,14 @@
 """What a model is fitted on."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from sklearn_receval._data.frames import Layout, native, other_columns
 from sklearn_receval._data.histories import Histories, code_sequences, code_sessions
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.sharing import shared
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.fitted import Training
 from sklearn_receval._protocol.leaks import find_queries
@@ -57,7 +58,8 @@ class TrainingData:
     def training(self) -> Training:
         """What evaluation needs to know of the rows, which is not the table."""
         empty = Layout(self.table).empty
-        return Training(self.log, self.catalog, empty, find_queries(self.table))
+        queries = shared("queries", [self.log], partial(find_queries, self.table))
+        return Training(self.log, self.catalog, empty, queries)
 
     def training_for_steps(self) -> Training:
         """Return `training` with the columns that `NextItem` may ask for."""

@@ -9,6 +9,7 @@ from typing import Any, Self
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from sklearn_receval._data.sharing import shared
 from sklearn_receval._evaluation.cautions import warn_about
 from sklearn_receval._evaluation.checks import (
     check_specs,
@@ -35,9 +36,14 @@ class ScorerGroup:
         """Return each spec's value, or why it is no use as a score."""
         specs, protocol = self.specs, self.protocol
         model, training = find_model(estimator, specs, protocol)
-        prepared = prepare_test(
-            training, X, y, weights, specs, protocol, for_scorer=True
+        prepare = partial(
+            prepare_test, training, X, y, weights, specs, protocol, for_scorer=True
         )
+        if training is None or training.steps:  # which each candidate fits anew
+            prepared = prepare()
+        else:
+            data = X, y, weights, training.catalog.ids
+            prepared = shared("test", [self.id, training.log], prepare, data)
         result = prepared.evaluate(model, specs)
         warn_about(result)
         useless = [spec for spec in specs if ignores_order(spec, prepared.queries)]

@@ -9,7 +9,9 @@ from sklearn_receval.baselines._item_knn import ItemKNN
 from sklearn_receval.baselines._popular import PersonalPopular, Popular
 from sklearn_receval.baselines._pure_svd import PureSVD
 from sklearn_receval.baselines._random import Random
+from sklearn_receval.baselines._rp3beta import RP3beta
 from sklearn_receval.baselines._sequential_rules import SequentialRules
+from sklearn_receval.baselines._user_knn import UserKNN
 
 __all__ = [
     "EASE",
@@ -18,6 +20,8 @@ __all__ = [
     "PersonalPopular",
     "Popular",
     "PureSVD",
+    "RP3beta",
     "Random",
     "SequentialRules",
+    "UserKNN",
 ]

@@ -6,6 +6,7 @@ import numpy as np
 
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.training import TrainingData
@@ -72,6 +73,9 @@ class Bias(Recommender):
             log.item_codes, len(log.items), log.y, log.weights, mean, damping
         )
         return _BiasModel(mean, log.items, offsets, log, damping)
+
+    def _own_grid(self, table: Table) -> dict[str, list[Any]]:
+        return {"damping": [0, 2, 5, 10, 25, 100]}
 
 
 class _BiasModel(Model):

@@ -2,8 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.sharing import shared
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._models.coded_model import HistoryModel
 from sklearn_receval._models.recommender import Recommender
@@ -14,18 +17,32 @@ from sklearn_receval._utils.checks import check_choice
 
 
 class MatrixBaseline(Recommender):
-    """A baseline that scores a user from their row of the matrix."""
+    """A baseline that learns from the matrix."""
 
     weighting: str
     _WEIGHTINGS: tuple[str, ...] = WEIGHTINGS
 
-    def _fit(self, data: TrainingData) -> Model:
+    def _read_matrix(self, data: TrainingData) -> tuple[Weighting, Any]:
+        """Return the matrix, which a search's candidates share and must not change."""
         check_choice("weighting", self.weighting, self._WEIGHTINGS)
-        weighting = Weighting.choose(data.log, data.repeats, self.weighting)
+        inputs = data.log, data.repeats, self.weighting
+        weighting, matrix = shared("matrix", inputs, partial(_weigh, *inputs))
         self.weighting_ = weighting.name
-        matrix = weighting.matrix(data.log)
+        return weighting, matrix
+
+
+class HistoryBaseline(MatrixBaseline):
+    """A baseline that scores a user from their row of the matrix alone."""
+
+    def _fit(self, data: TrainingData) -> Model:
+        weighting, matrix = self._read_matrix(data)
         return HistoryModel(weighting, data.log, matrix, self._fit_matrix(matrix))
 
     @abstractmethod
     def _fit_matrix(self, matrix: Any) -> Callable[[Any], Scores]:
         """Learn from the matrix, and return the function from its rows to scores."""
+
+
+def _weigh(log: Interactions, repeats: str | None, name: str) -> tuple[Weighting, Any]:
+    weighting = Weighting.choose(log, repeats, name)
+    return weighting, weighting.matrix(log)

@@ -1,12 +1,15 @@
 """What most users take, and what each user takes most."""
 
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._data.table import Table
+from sklearn_receval._data.times import read_times
 from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._models.fallback import PopularityModel, count_likes
 from sklearn_receval._models.recommender import Recommender
@@ -17,8 +20,9 @@ from sklearn_receval._ranking.kernels.block import Block, Pairs, Ranks
 from sklearn_receval._ranking.kernels.pairs import rank_pairs
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._ranking.shared import SharedScores
+from sklearn_receval._splitters.sizes import Duration, read_size
 from sklearn_receval._utils.groups import ranges
-from sklearn_receval._utils.typing import Array, Floats, Ints
+from sklearn_receval._utils.typing import Array, ColumnKey, Floats, Ints
 
 
 class Popular(Recommender):
@@ -28,6 +32,10 @@ class Popular(Recommender):
 
     Parameters
     ----------
+    half_life : str or timedelta, default=None
+        A duration such as ``"7D"``. A row's weight then halves with each half-life
+        that it is older than the latest row, and a user counts by the mean weight of
+        their rows of the item. Numeric times mean Unix seconds.
     user_col, item_col, time_col, query_col, catalog : default=None
         As in `Recommender`.
 
@@ -38,8 +46,49 @@ class Popular(Recommender):
     [[3, 'a', 1, 2.0], [3, 'b', 2, 1.0]]
     """
 
+    def __init__(
+        self,
+        half_life: Any = None,
+        *,
+        user_col: ColumnKey = None,
+        item_col: ColumnKey = None,
+        time_col: ColumnKey = None,
+        query_col: ColumnKey = None,
+        catalog: Any = None,
+    ) -> None:
+        super().__init__(
+            user_col=user_col,
+            item_col=item_col,
+            time_col=time_col,
+            query_col=query_col,
+            catalog=catalog,
+        )
+        self.half_life = half_life
+
     def _fit(self, data: TrainingData) -> Model:
-        return PopularityModel.fit(data.log)
+        if self.half_life is None:
+            return PopularityModel.fit(data.log)
+        return PopularityModel.fit(data.log, _decay(data.table, self.half_life))
+
+    def _own_grid(self, table: Table) -> dict[str, list[Any]]:
+        try:
+            _decay(table, "1D")
+        except ValueError:  # there are no times that a duration applies to
+            return {}
+        return {"half_life": [None, "365D", "90D", "30D", "7D", "1D"]}
+
+
+def _decay(table: Table, half_life: Any) -> Floats:
+    """Return what is left of each row's weight at the time of the latest."""
+    if not isinstance(half_life, str | timedelta | np.timedelta64):
+        raise ValueError(
+            f"half_life must be None or a duration such as '7D', got {half_life!r}."
+        )
+    duration, times = read_size("half_life", half_life), read_times(table)
+    assert isinstance(duration, Duration)
+    ages = times.values.max() - times.values
+    decay: Floats = np.exp2(-ages / float(times.span(duration.seconds)))
+    return decay
 
 
 class PersonalPopular(Recommender):
@@ -64,6 +113,9 @@ class PersonalPopular(Recommender):
         return _PersonalModel(
             PopularityModel.fit(data.log), len(data.log.users), data.log
         )
+
+    def _own_grid(self, table: Table) -> dict[str, list[Any]]:
+        return {}
 
 
 class _PersonalModel(Model):

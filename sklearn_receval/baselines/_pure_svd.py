@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import svds
 
+from sklearn_receval._data.table import Table
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.scores import FunctionScores, Scores
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.typing import ColumnKey, Floats, Ints
-from sklearn_receval.baselines._matrix import MatrixBaseline
+from sklearn_receval.baselines._matrix import HistoryBaseline
 from sklearn_receval.baselines._rounding import snap
 
 
-class PureSVD(MatrixBaseline):
+class PureSVD(HistoryBaseline):
     """Project each user's row on the leading singular vectors (Cremonesi et al., 2010).
 
     Parameters
@@ -89,6 +90,9 @@ class PureSVD(MatrixBaseline):
             return partial(_project, snap(factors))
         # Nothing was cut off, so all that the product adds to a user's row is noise.
         return partial(_reproduce, factors, sizes.max())
+
+    def _own_grid(self, table: Table) -> dict[str, list[Any]]:
+        return {"n_components": [4, 8, 16, 32, 64, 128]}
 
 
 def _project(item_factors: Floats, history: Any) -> Scores:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from sklearn_receval._data.hashing import hash_ids, scramble
+from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Context, Model
 from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.training import TrainingData
@@ -53,6 +54,9 @@ class Random(Recommender):
 
     def _fit(self, data: TrainingData) -> Model:
         return _RandomModel(check_random_state(self.random_state).randint(2**31))
+
+    def _own_grid(self, table: Table) -> dict[str, list[Any]]:
+        return {}
 
 
 @dataclass(frozen=True)

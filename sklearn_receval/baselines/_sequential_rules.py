@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_receval._data.sequences import Sequences
+from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._models.recommender import Recommender
 from sklearn_receval._models.sequence_model import SequenceModel
@@ -98,6 +99,9 @@ class SequentialRules(Recommender):
         model = SequenceModel(data, partial(_score_last_items, SparseRows(total)))
         model.steps_in_threads = True
         return model
+
+    def _own_grid(self, table: Table) -> dict[str, list[Any]]:
+        return {"max_steps": [1, 2, 5, 10, 20]}
 
 
 def _score_last_items(rules: SparseRows, sequences: Sequences, users: Array) -> Scores:

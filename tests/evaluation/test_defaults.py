@@ -37,6 +37,8 @@ from sklearn_receval.baselines import (
     Popular,
     PureSVD,
     Random,
+    RP3beta,
+    UserKNN,
 )
 from sklearn_receval.datasets import make_interactions
 from tests.evaluation.models import Replay
@@ -66,7 +68,7 @@ def test_ease_wins_on_movietweetings(data_path):
     assert found == pytest.approx([0.0611, 0.0664, 0.0518], abs=3e-4)
 
 
-@pytest.mark.parametrize("model", [EASE(), ItemKNN(), PureSVD(4)])
+@pytest.mark.parametrize("model", [EASE(), ItemKNN(), UserKNN(), RP3beta(), PureSVD(4)])
 @pytest.mark.parametrize("candidates", [None, "test", list(range(0, 60, 2))])
 @pytest.mark.filterwarnings("ignore::sklearn_receval.EvaluationWarning")
 def test_without_a_usable_history_the_list_is_that_of_popular(model, candidates):
@@ -191,7 +193,7 @@ def test_buy_it_again_wins_on_groceries_with_quantities(data_path):
 
 @pytest.mark.parametrize("spec", ["rmse", "mse", "mae", "log_loss"])
 @pytest.mark.parametrize(
-    "kind", [Popular, PersonalPopular, Random, EASE, ItemKNN, PureSVD]
+    "kind", [Popular, PersonalPopular, Random, EASE, ItemKNN, UserKNN, RP3beta, PureSVD]
 )
 def test_errors_of_a_ranker_are_refused(kind, spec):
     model = kind().fit(TRAIN, Y_TRAIN)

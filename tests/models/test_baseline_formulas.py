@@ -1,15 +1,17 @@
 """Each baseline against its plain formula or a peer."""
 
 import tracemalloc
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import linalg, sparse, stats
+from scipy import linalg, stats
 from sklearn.decomposition import TruncatedSVD
 from sklearn.linear_model import Ridge
 
 from sklearn_receval import evaluate, from_sparse
+from sklearn_receval._models.linear import LinearScores
 from sklearn_receval.baselines import (
     EASE,
     Bias,
@@ -18,6 +20,8 @@ from sklearn_receval.baselines import (
     Popular,
     PureSVD,
     Random,
+    RP3beta,
+    UserKNN,
 )
 from sklearn_receval.datasets import make_interactions
 from tests.models.models import score_grid
@@ -70,39 +74,6 @@ def test_bias(damping):
     np.testing.assert_allclose(unknown, mean + np.array([items[0], users[0], 0]))
 
 
-@pytest.mark.parametrize("n_neighbors", [1, 4, 18, 10**9])
-@pytest.mark.parametrize(
-    ("shrinkage", "low"), [(0, 0.5), (10, 0.5), (1e9, 0.5), (0, -5)]
-)
-@pytest.mark.parametrize(("n_items", "density"), [(20, 0.4), (150, 0.01)])
-def test_item_knn(n_neighbors, shrinkage, low, n_items, density):
-    matrix = ratings(n_items=n_items, density=density, low=low)
-    norms = np.linalg.norm(matrix, axis=0)
-    similarity = matrix.T @ matrix / (np.outer(norms, norms) + shrinkage)
-    np.fill_diagonal(similarity, 0)
-    similarity[similarity == 0] = -np.inf
-    # Of tied items, those that a list of all tied items shows first are kept.
-    listed = Popular().fit([(0, i) for i in range(n_items)]).recommend([1], n_items)
-    place = np.argsort(listed[:, 1].astype(int))
-    rounded = np.round(similarity / abs(similarity.max()), 9)
-    order = np.lexsort([np.broadcast_to(place, rounded.shape), -rounded])
-    similarity[(np.argsort(order) >= n_neighbors) | np.isinf(similarity)] = 0
-    expected = matrix @ similarity
-    scores = scores_of(ItemKNN(n_neighbors, shrinkage, weighting="raw"), matrix)
-    np.testing.assert_allclose(scores, expected, atol=1e-8 * expected.max())
-
-
-def test_item_knn_agrees_with_implicit():
-    peers = pytest.importorskip("implicit.nearest_neighbours")
-    matrix = ratings(density=0.5)
-    # Its K counts the item itself.
-    peer = peers.ItemItemRecommender(K=6)
-    peer.fit(sparse.csr_matrix(matrix / np.linalg.norm(matrix, axis=0)), False)
-    model = ItemKNN(5).fit(*from_sparse(matrix))
-    expected = peer.similarity.toarray() - np.eye(20)
-    np.testing.assert_allclose(model.similarity_.toarray(), expected, atol=1e-6)
-
-
 @pytest.mark.parametrize("shape", [(30, 12), (4, 40)])
 @pytest.mark.parametrize("l2", [0.1, 500])
 def test_ease_is_a_ridge_regression_of_each_item_on_the_others(shape, l2):
@@ -113,6 +84,77 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others(shape, l2):
         ridge = Ridge(l2, fit_intercept=False).fit(others, matrix[:, item])
         expected[:, item] = ridge.predict(others)
     np.testing.assert_allclose(scores_of(EASE(l2), matrix), expected, atol=1e-7)
+
+
+def many_items():
+    """Enough items for single precision; the last 300 are copies of others."""
+    X, _ = make_interactions(1500, 1900, 40_000)
+    matrix = np.zeros((1500, 1900))
+    matrix[X[:, 0], X[:, 1]] = 1
+    matrix = matrix[:, matrix.any(axis=0)]
+    originals = np.random.default_rng(0).integers(200, size=300)
+    return np.hstack([matrix, matrix[:, originals]]), originals
+
+
+@pytest.mark.parametrize(("l2", "dtype"), [(5, "f4"), (500, "f4"), (1e-4, "f8")])
+def test_ease_on_many_items_is_precise_and_identical_items_tie(l2, dtype):
+    matrix, originals = many_items()
+    inverse = np.linalg.inv(matrix.T @ matrix + l2 * np.eye(matrix.shape[1]))
+    weights = np.eye(len(inverse)) - inverse / inverse.diagonal()
+    model = EASE(l2).fit(*from_sparse(matrix))
+    assert model.weights_.dtype == dtype
+    np.testing.assert_allclose(model.weights_, weights, atol=2e-5)
+    users = model.users_[:40]
+    scores = score_grid(model, users, range(len(weights)))
+    np.testing.assert_allclose(scores, matrix[users] @ weights, atol=1e-4)
+    if dtype == "f4":  # also where both are in the history
+        assert matrix[users][:, originals].any()
+        np.testing.assert_array_equal(scores[:, -300:], scores[:, originals])
+
+
+@pytest.mark.parametrize(
+    "model", [EASE(), ItemKNN(5), UserKNN(300), RP3beta(1, 0.5, 5)]
+)
+def test_a_few_pairs_get_exactly_the_scores_of_whole_rows(model, monkeypatch):
+    matrix, _ = many_items()
+    model.fit(
+        *from_sparse(matrix * np.random.default_rng(0).uniform(1, 2, matrix.shape))
+    )
+    users, n_items = model.users_[:60], matrix.shape[1]
+    lists = model.recommend(users, n_items, exclude_seen=False).astype(float)
+    is_rare = matrix.sum(axis=0) < 20
+    few = np.random.default_rng(0).permutation(lists[is_rare[lists[:, 1].astype(int)]])
+    seen = matrix[few[:, 0].astype(int), few[:, 1].astype(int)] > 0
+    few = np.vstack([few[:300], few[seen]])
+    monkeypatch.setattr(LinearScores, "dense", None)  # No whole row is computed.
+    np.testing.assert_array_equal(model.predict(few[:, :2].astype(int)), few[:, 3])
+
+
+@pytest.mark.parametrize("half_life", ["2D", timedelta(days=2)])
+@pytest.mark.parametrize("unit", [None, "s"])
+def test_a_row_halves_with_each_half_life(half_life, unit):
+    X = pd.DataFrame({"user": [1, 2, 3, 1, 2, 2, 3], "item": list("aaabccc")})
+    seconds = 1_700_000_000 - 86400 * np.array([4, 4, 6, 0, 2, 0, 1])
+    X["time"] = pd.to_datetime(seconds, unit=unit) if unit else seconds
+    y, asked = [1, 1, 1, 1, 1, 1, 0], X[2:5]
+    assert Popular(half_life).fit(X, y).predict(asked).tolist() == [0.625, 1, 0.75]
+    weighted = Popular(half_life).fit(X, y, sample_weight=[8, 1, 1, 1, 2, 1, 1])
+    assert weighted.predict(asked).tolist() == [2.375, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (Popular(7, time_col=2), "a duration such as '7D', got 7"),
+        (Popular("1 month", time_col=2), "half_life '1 month' is not a duration"),
+        (Popular("0D", time_col=2), "positive duration"),
+        (Popular("7D"), "no time column"),
+        (Popular("7D", time_col=2), "YYYYMMDD"),
+    ],
+)
+def test_a_half_life_needs_a_duration_and_times(model, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit([(1, 1, 20240130), (1, 2, 20240201)])
 
 
 def test_ease_refuses_a_huge_catalogue_before_trying():

@@ -48,7 +48,7 @@ def test_row_order_changes_nothing(model):
 @all_but_random
 def test_renaming_ids_changes_nothing(model, rated):
     y = Y_TRAIN if rated or isinstance(model, baselines.Bias) else None
-    if isinstance(model, baselines.ItemKNN):  # whose ties at the cut go by the ids
+    if "n_neighbors" in model.get_params():  # whose ties at the cut go by the ids
         model.set_params(n_neighbors=300)
     names = np.array([f"id{n}" for n in np.random.default_rng(0).permutation(300)])
     renamed = clone(model).set_params(catalog=names).fit(names[TRAIN], y)
@@ -142,6 +142,8 @@ def test_better_models_score_better():
             baselines.Random(),
             baselines.Popular(),
             baselines.ItemKNN(),
+            baselines.UserKNN(),
+            baselines.RP3beta(),
             baselines.EASE(),
             baselines.PureSVD(8),
         )

@@ -1,6 +1,6 @@
 """What the baselines make of counts, dislikes, repeats and weights."""
 
-import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ from sklearn_receval.baselines import (
     PersonalPopular,
     Popular,
     PureSVD,
+    RP3beta,
+    UserKNN,
 )
 from tests.models.models import score_grid
 
@@ -24,7 +26,7 @@ COUNTS = RNG.integers(1, 4, (30, 12)) * (RNG.random((30, 12)) < 0.5)
 COUNTS[:, 0] = 1
 PLAYS = np.where(np.eye(30, 12, 3), 500, COUNTS)
 matrix_baselines = pytest.mark.parametrize(
-    "kind", [EASE, ItemKNN, lambda **options: PureSVD(3, **options)]
+    "kind", [EASE, ItemKNN, UserKNN, lambda **options: PureSVD(3, **options)]
 )
 
 
@@ -82,7 +84,9 @@ def test_what_fit_chose_applies_to_revealed_rows(trained, scale):
     assert found.scores == pytest.approx(expected.scores)
 
 
-@pytest.mark.parametrize("kind", [EASE, ItemKNN, Bias])
+@pytest.mark.parametrize(
+    "kind", [EASE, ItemKNN, UserKNN, partial(RP3beta, weighting="raw"), Bias]
+)
 def test_a_whole_weight_counts_as_that_many_rows(kind):
     X, weights = from_sparse(COUNTS)
     y = RNG.integers(1, 6, len(X)) if kind is Bias else None
@@ -121,13 +125,3 @@ def test_the_last_of_repeated_rows_is_the_latest(columns, expected):
     X = pd.DataFrame({"user": 1, "item": "a", "time": [20, 10]})[columns]
     model = RecommenderAdapter(Echo, interface="matrix", repeats="last").fit(X, [5, 1])
     assert model.predict(X[:1]) == expected
-
-
-def test_item_knn_keeps_no_more_neighbours_than_asked_for():
-    X = np.column_stack([np.zeros(4000, int), np.arange(4000)])
-    tracemalloc.start()
-    model = ItemKNN(10).fit(X)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert model.similarity_.nnz == 4000 * 10
-    assert peak < 150e6

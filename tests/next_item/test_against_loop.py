@@ -19,7 +19,9 @@ from sklearn_receval.baselines import (
     Popular,
     PureSVD,
     Random,
+    RP3beta,
     SequentialRules,
+    UserKNN,
 )
 from tests.next_item import plain_loop
 from tests.next_item.plain_loop import expected_recall, make_log, usable, walk
@@ -175,6 +177,8 @@ HISTORY_MODELS = {
     "random": Random,
     "bias": Bias,
     "knn": lambda: ItemKNN(4, repeats="last", weighting="bm25"),
+    "users": lambda: UserKNN(2, 1, repeats="last"),
+    "walk": lambda: RP3beta(n_neighbors=3, repeats="max"),
     "ease": lambda: EASE(3, repeats="sum", fallback=Random()),
     "svd": lambda: PureSVD(3, repeats="max", fallback=None),
     "matrix": lambda: RecommenderAdapter(Squares, interface="matrix", repeats="mean"),

@@ -14,10 +14,10 @@ from sklearn_receval._evaluation.model import Model, cannot_fold_in
 from sklearn_receval._models.coded_model import (
     CodedModel,
     HistoryModel,
-    linear_scores,
 )
 from sklearn_receval._models.interfaces import Options
 from sklearn_receval._models.libraries._common import check_fit_params, check_likes
+from sklearn_receval._models.linear import LinearScores
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._models.weighting import Weighting
 from sklearn_receval._protocol.given import Revealed
@@ -54,7 +54,7 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
         estimator.fit(matrix.copy(), **{"show_progress": False} | options.fit_params)
     if item_item:
         return HistoryModel(
-            weighting, data.log, matrix, partial(linear_scores, estimator.similarity)
+            weighting, data.log, matrix, partial(LinearScores, estimator.similarity)
         )
     on_host = estimator.to_cpu() if hasattr(estimator, "to_cpu") else estimator
     return _Factorization(on_host, data.log, weighting, matrix)

@@ -1,0 +1,163 @@
+"""User-based nearest neighbours."""
+
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.table import Table
+from sklearn_receval._evaluation.model import Model
+from sklearn_receval._models.coded_model import HistoryModel
+from sklearn_receval._models.linear import LinearScores
+from sklearn_receval._models.training import TrainingData
+from sklearn_receval._models.weighting import WEIGHTINGS, Weighting
+from sklearn_receval._protocol.given import Revealed
+from sklearn_receval._protocol.steps import Steps
+from sklearn_receval._ranking.scores import Scores
+from sklearn_receval._utils.checks import check_int, check_real
+from sklearn_receval._utils.typing import ColumnKey, Floats, Ints
+from sklearn_receval.baselines._matrix import MatrixBaseline
+from sklearn_receval.baselines._neighbors import nearest_by_cosine
+from sklearn_receval.baselines._products import Products
+from sklearn_receval.baselines._rounding import snap
+
+
+class UserKNN(MatrixBaseline):
+    """Score an item by what the user's nearest users made of it.
+
+    The score for user u is the sum over their neighbours v of
+    ``similarity[u, v] * y[v]``, with the similarity
+    ``dot(u, v) / (norm(u) * norm(v) + shrinkage)`` of two rows. The neighbours are
+    other training users; with `given`, they are found anew for the longer history.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=100
+        How many of the users who share an item with them each user keeps. Ties at the
+        cut go in a fixed random order.
+    shrinkage : float, default=0
+        Lowers the similarities that rest on few items.
+    user_col, item_col, time_col, query_col, catalog : default=None
+        As in `Recommender`.
+    repeats : {"sum", "mean", "max", "last"}, default=None
+        As in `RecommenderAdapter`.
+    weighting : {"auto", "raw", "binary", "log", "bm25"}, default="auto"
+        What the matrix holds for a pair's `y` or count. "auto" takes it as it is or,
+        if the largest is over 20 times the median, log2(1 + value).
+    fallback : "popular", Recommender or None, default="popular"
+        As in `RecommenderAdapter`.
+
+    Attributes
+    ----------
+    similarity_ : sparse matrix of shape (n_users, n_users)
+        Row u holds the neighbours of ``users_[u]``.
+    weighting_ : str
+        The weighting that was applied.
+
+    Examples
+    --------
+    >>> from sklearn_receval.baselines import UserKNN
+    >>> model = UserKNN().fit([(1, "a"), (1, "b"), (2, "a"), (3, "c")])
+    >>> model.recommend([2])[:, 1].tolist()
+    ['b', 'c']
+    """
+
+    _WEIGHTINGS = (*WEIGHTINGS, "bm25")
+
+    def __init__(
+        self,
+        n_neighbors: int = 100,
+        shrinkage: float = 0,
+        *,
+        user_col: ColumnKey = None,
+        item_col: ColumnKey = None,
+        time_col: ColumnKey = None,
+        query_col: ColumnKey = None,
+        catalog: Any = None,
+        repeats: str | None = None,
+        weighting: str = "auto",
+        fallback: Any = "popular",
+    ) -> None:
+        super().__init__(
+            user_col=user_col,
+            item_col=item_col,
+            time_col=time_col,
+            query_col=query_col,
+            catalog=catalog,
+        )
+        self.n_neighbors = n_neighbors
+        self.shrinkage = shrinkage
+        self.repeats = repeats
+        self.weighting = weighting
+        self.fallback = fallback
+
+    def _fit(self, data: TrainingData) -> Model:
+        n_neighbors = check_int("n_neighbors", self.n_neighbors, low=1)
+        shrinkage = check_real("shrinkage", self.shrinkage, low=0)
+        log, (weighting, matrix) = data.log, self._read_matrix(data)
+        products = Products.of_rows(matrix)
+        finder = _NeighborFinder(
+            log.users, matrix.T.tocsr(), products.row_norms, n_neighbors, shrinkage
+        )
+        self.similarity_ = finder.find(products)
+        return _NeighborModel(weighting, log, matrix, finder, self.similarity_)
+
+    def _own_grid(self, table: Table) -> dict[str, list[Any]]:
+        return {"n_neighbors": [20, 50, 100, 200, 500], "shrinkage": [0, 10, 100]}
+
+
+class _NeighborFinder(NamedTuple):
+    """Finds the nearest training users of any rows."""
+
+    users: Vocabulary
+    #: The transposed training matrix, and the norms of the users in it.
+    columns: Any
+    norms: Floats
+    n_neighbors: int
+    shrinkage: float
+
+    def find(self, products: Products, own: Ints | None = None) -> Any:
+        priority = self.users.tie_priority
+        similarity = nearest_by_cosine(
+            products, self.norms, self.shrinkage, self.n_neighbors, priority, own
+        )
+        # Row by row, so that the rows beside one don't matter.
+        largest = abs(similarity).max(axis=1).toarray().ravel()
+        snap(similarity.data, np.repeat(largest, np.diff(similarity.indptr)))
+        return similarity
+
+
+class _NeighborModel(HistoryModel):
+    """Adds up the rows of the neighbours, who change when history is added."""
+
+    def __init__(
+        self,
+        weighting: Weighting,
+        log: Interactions,
+        matrix: Any,
+        finder: _NeighborFinder,
+        similarity: Any,
+    ) -> None:
+        add_up = partial(LinearScores, matrix, columns=finder.columns)
+        super().__init__(weighting, log, matrix, add_up)
+        self.finder, self.similarity = finder, similarity
+        #: After `fit`: which training user each row is of, or -1.
+        self.own: Ints | None = None
+
+    def known_scores(self, users: Ints) -> Scores:
+        if self.own is None:
+            return self.score_history(self.similarity[users])
+        products = Products(self.matrix[users], self.finder.columns)
+        return self.score_history(self.finder.find(products, self.own[users]))
+
+    def fold_in(self, revealed: Revealed) -> Self:
+        model = super().fold_in(revealed)
+        model.own = self.finder.users.find(model.users.ids)
+        return model
+
+    def for_steps(self, steps: Steps) -> Self:
+        model = super().for_steps(steps)
+        model.own = self.finder.users.recode(steps.users)
+        return model
