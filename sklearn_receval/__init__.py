@@ -16,6 +16,7 @@ from sklearn_receval._scorers import (
     make_rating_scorer,
     make_scorers,
 )
+from sklearn_receval._search import RecommenderSearchCV
 from sklearn_receval._splitters import (
     ColdItemSplit,
     ColdUserSplit,
@@ -43,6 +44,7 @@ __all__ = [
     "PerUserKFold",
     "Recommender",
     "RecommenderAdapter",
+    "RecommenderSearchCV",
     "Sequences",
     "TemporalSplit",
     "TwoStage",

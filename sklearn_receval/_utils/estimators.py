@@ -9,7 +9,7 @@ from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -131,7 +131,7 @@ def fit_weighted(
         for part in walk(estimator):
             if _takes_weights(part):
                 _request_weights(part)
-            elif is_search(part) and isinstance(part.scoring, str):
+            elif is_search(part) and part.scoring in get_scorer_names():
                 part.scoring = get_scorer(part.scoring)
                 part.scoring.set_score_request(sample_weight=True)
         routing = get_routing_for_object(estimator)

@@ -1,0 +1,297 @@
+"""The search, which works through one fold at a time."""
+
+import math
+import time
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.parallel import Parallel, delayed
+
+from sklearn_receval._data.interactions import is_heavy_tailed
+from sklearn_receval._data.sharing import sharing
+from sklearn_receval._data.table import Table
+from sklearn_receval._evaluation.fitted import needs_adapter, unwrap
+from sklearn_receval._models import Recommender
+from sklearn_receval._search.defaults import (
+    default_cv,
+    default_grid,
+    read_scoring,
+    read_table,
+)
+from sklearn_receval._search.results import join_results
+from sklearn_receval._splitters.base import Fold
+from sklearn_receval._utils.checks import check_choice
+from sklearn_receval._utils.estimators import with_settings
+from sklearn_receval._utils.groups import blocks
+from sklearn_receval._utils.parallel import check_n_jobs
+from sklearn_receval.metrics._spec import default_spec
+
+
+class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
+    """A `GridSearchCV` with the defaults that recommenders need, and less work.
+
+    What the candidates of a fold have in common is computed once: the coded rows, the
+    queries and a baseline's co-occurrence counts. It is freed when the fold is done.
+    The results and the attributes are those of `GridSearchCV`.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A `Recommender`, also as a pipeline's last step.
+    param_grid : dict or list of dicts, default=None
+        The values to try; by default a baseline's own grid.
+    scoring : str, scorer, list or dict, default=None
+        Specs such as ``"recall@20"``, scorers, or scikit-learn's names. By default
+        ``"ndcg@10"``, with binary gains if `y` is heavy-tailed.
+    cv : splitter or iterable of (train, test), default=None
+        By default ``TemporalSplit()`` if the rows have times, and otherwise
+        ``PerUserHoldout(3, random_state=0)``. If they have a query column, its queries
+        stay whole, without times in three random folds. A splitter gets the
+        recommender's columns where it names none.
+    refit : bool, str or callable, default=True
+        As in `GridSearchCV`; of several scorers, True means the first.
+    n_jobs, verbose, pre_dispatch, return_train_score
+        As in `GridSearchCV`.
+    error_score : "raise" or float, default="raise"
+        The score of a candidate whose fit fails; by default the error is raised.
+
+    Examples
+    --------
+    >>> from sklearn_receval import RecommenderSearchCV, baselines, datasets
+    >>> X, _ = datasets.make_interactions(300, 200, 8000, as_frame=True)
+    >>> search = RecommenderSearchCV(baselines.EASE()).fit(X)
+    >>> search.best_params_
+    {'l2': 100}
+    >>> list(search.recommend([7], k=3).columns)
+    ['user_id', 'item_id', 'rank', 'score']
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any = None,
+        *,
+        scoring: Any = None,
+        cv: Any = None,
+        refit: Any = True,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str = "raise",
+        return_train_score: bool = False,
+    ) -> None:
+        super().__init__(
+            estimator,
+            param_grid,
+            scoring=scoring,
+            cv=cv,
+            refit=refit,
+            n_jobs=n_jobs,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Score each candidate on each fold, and refit the best on all rows.
+
+        Parameters
+        ----------
+        X : table
+            One row per interaction: pandas, polars, pyarrow or a 2-D array.
+        y : array-like of shape (n_rows,), default=None
+            Ratings or strengths; None for implicit feedback.
+        **params
+            As in `GridSearchCV`, such as `sample_weight`.
+
+        Returns
+        -------
+        self
+            The fitted search.
+        """
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        check_n_jobs(self.n_jobs)
+        table, grid = read_table(self.estimator, X), self.param_grid
+        grid = default_grid(self.estimator, table) if grid is None else grid
+        candidates = list(ParameterGrid(grid))
+        fit_params, split_params, search_params = self._route(params)
+        folds = self._split(table, X, y, split_params)
+        if not (candidates and folds):
+            raise ValueError(
+                f"There are {len(candidates)} candidates and {len(folds)} folds, and a "
+                "search needs some of each. A generator is spent after one use."
+            )
+        scorer = self._make_scorer(table.read_y(y), folds)
+        metric = self._refit_metric(scorer)
+
+        # The data travels inside the task, which Dask can run again.
+        search = partial(_search_fold, X=X, y=y, params=search_params)
+        parts = Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch, batch_size=1)(
+            delayed(partial(search, self._plain(scorer, part, [fold])))()
+            for fold in folds
+            for part in self._divide(candidates, len(folds))
+        )
+        results = join_results(candidates, parts)
+        if metric is not None:
+            self._choose(results, metric)
+        if self.refit:
+            self._refit(X, y, fit_params)
+        self.scorer_, self.n_splits_ = scorer, len(folds)
+        self.multimetric_ = "mean_test_score" not in results
+        self.cv_results_ = results
+        return self
+
+    def _plain(self, scorer: Any, candidates: Any, cv: Any) -> Any:
+        """Return the `GridSearchCV` that scores some candidates."""
+        return GridSearchCV(
+            self.estimator,
+            [{name: [value] for name, value in each.items()} for each in candidates],
+            scoring=scorer,
+            cv=cv,
+            refit=False,
+            n_jobs=1,
+            verbose=self.verbose,
+            error_score=self.error_score,
+            return_train_score=self.return_train_score,
+        )
+
+    def _route(self, params: dict[str, Any]) -> tuple[Any, Any, Any]:
+        """Return the keywords of the refit, of the splitter and of a fold's search."""
+        if not get_config()["enable_metadata_routing"]:
+            others = {name: value for name, value in params.items() if name != "groups"}
+            return others, {"groups": params.get("groups")}, others
+        routed = process_routing(self, "fit", **params)
+        needed = self._routing(cv=None).consumes("fit", params)
+        search_params = {name: params[name] for name in needed}
+        return routed.estimator.fit, routed.splitter.split, search_params
+
+    def _split(self, table: Table, X: Any, y: Any, params: Any) -> list[Fold]:
+        if isinstance(self.cv, Integral):
+            raise TypeError(
+                f"cv={self.cv} would mean KFold, which ignores users and time. Pass a "
+                f"splitter such as TemporalSplit({self.cv}) or PerUserKFold({self.cv})."
+            )
+        cv = default_cv(table) if self.cv is None else self.cv
+        return list(check_cv(with_settings(cv, table.keys)).split(X, y, **params))
+
+    def _make_scorer(self, y: Any, folds: list[Fold]) -> Any:
+        if self.scoring is not None:
+            return read_scoring(self.scoring)
+        trained = [] if y is None else [y, *(y[train] for train, _ in folds)]
+        return read_scoring(default_spec(any(map(is_heavy_tailed, trained))))
+
+    def _refit_metric(self, scorer: Any) -> str | None:
+        """Name the metric that picks the best candidate, if one does."""
+        if not isinstance(scorer, dict):
+            return "score"
+        if not isinstance(self.refit, str):
+            return next(iter(scorer)) if self.refit else None
+        check_choice("refit", self.refit, scorer)
+        return self.refit
+
+    def _divide(self, candidates: list[Any], n_folds: int) -> list[list[Any]]:
+        """Cut a fold's candidates into as few parts as keep all workers busy."""
+        n_workers = effective_n_jobs(self.n_jobs)
+        n_parts = n_workers // math.gcd(n_workers, n_folds)
+        if self.error_score != "raise":  # A part of nothing but failures would raise.
+            n_parts = 1
+        size = math.ceil(len(candidates) / n_parts)
+        return [candidates[part] for part in blocks(len(candidates), size)]
+
+    def _choose(self, results: dict[str, Any], metric: str) -> None:
+        if callable(self.refit):
+            self.best_index_ = self.refit(results)
+        else:
+            self.best_index_ = np.argmin(results[f"rank_test_{metric}"])
+            self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
+        self.best_params_ = results["params"][self.best_index_]
+
+    def _refit(self, X: Any, y: Any, params: dict[str, Any]) -> None:
+        best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
+        start = time.perf_counter()
+        best.fit(*((X,) if y is None else (X, y)), **params)
+        self.best_estimator_, self.refit_time_ = best, time.perf_counter() - start
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """Score the best estimator on test rows, by the metric that chose it.
+
+        Parameters
+        ----------
+        X : table
+            The test rows.
+        y : array-like of shape (n_rows,), default=None
+            Their ratings or strengths.
+        **params
+            For the scorer, such as `sample_weight`.
+
+        Returns
+        -------
+        float
+            Higher is better.
+        """
+        best, scorer = self._best(), self.scorer_
+        if get_config()["enable_metadata_routing"]:
+            params = process_routing(self, "score", **params).scorer.score
+        if isinstance(scorer, dict):
+            scorer = scorer[self._refit_metric(scorer)]
+        score: float = scorer(best, X, y, **params)
+        return score
+
+    def recommend(
+        self,
+        users: Any = None,
+        k: int = 10,
+        exclude_seen: bool | None = None,
+        *,
+        candidates: Any = None,
+        given: Any = None,
+    ) -> Any:
+        """List each user's best items, by the best estimator.
+
+        Parameters
+        ----------
+        users, k, exclude_seen, candidates, given
+            As in `Recommender.recommend`. They don't pass through a pipeline's steps.
+
+        Returns
+        -------
+        table
+            With the columns user, item, ``rank`` and ``score``.
+        """
+        last, _ = unwrap(self._best())
+        if not isinstance(last, Recommender):
+            raise needs_adapter(last)
+        return last.recommend(
+            users, k, exclude_seen, candidates=candidates, given=given
+        )
+
+    def _best(self) -> Any:
+        if not hasattr(self, "best_estimator_"):
+            raise NotFittedError(
+                "This search has no best estimator. Fit it first, with refit set."
+            )
+        return self.best_estimator_
+
+    def get_metadata_routing(self) -> Any:
+        """Return where metadata goes: to the estimator, the scorers and `cv`."""
+        return self._routing(self.cv)
+
+    def _routing(self, cv: Any) -> Any:
+        return self._plain(self._make_scorer(None, []), [], cv).get_metadata_routing()
+
+
+def _search_fold(search: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    with sharing():
+        return search.fit(X, y, **params).cv_results_
