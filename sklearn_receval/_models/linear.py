@@ -12,7 +12,7 @@ from sklearn_receval._utils.groups import stable_order, weighted_blocks
 from sklearn_receval._utils.typing import Array, Ints
 
 #: A term of one pair's sum takes about as long as this many terms of a whole row's.
-_DENSE_PAIR_COST, _SPARSE_PAIR_COST = 32, 4
+_DENSE_PAIR_COST, _SPARSE_PAIR_COST = 64, 4
 _CACHED_TERMS = 2**16
 
 

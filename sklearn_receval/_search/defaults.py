@@ -74,9 +74,12 @@ def read_scoring(scoring: Any) -> Any:
         )
     entries = list(scoring.values() if isinstance(scoring, dict) else scoring)
     specs = list(filter(_is_spec, entries))
-    ours = iter(make_scorers(specs).values() if specs else ())
+    ours = make_scorers(specs) if specs else {}
     scorers = [
-        next(ours) if _is_spec(entry) else get_scorer(entry) for entry in entries
+        ours[make_scorers([entry]).popitem()[0]]
+        if _is_spec(entry)
+        else get_scorer(entry)
+        for entry in entries
     ]
     if get_config()["enable_metadata_routing"]:  # under which a name can't ask itself
         for entry, scorer in zip(entries, scorers, strict=True):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -19,6 +20,7 @@ from sklearn_receval._data.interactions import is_heavy_tailed
 from sklearn_receval._data.sharing import sharing
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.fitted import needs_adapter, unwrap
+from sklearn_receval._evaluation.pipelines import IdChanges, transform
 from sklearn_receval._models import Recommender
 from sklearn_receval._search.defaults import (
     default_cv,
@@ -132,7 +134,8 @@ class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
                 "search needs some of each. A generator is spent after one use."
             )
         scorer = self._make_scorer(table.read_y(y), folds)
-        metric = self._refit_metric(scorer)
+        if isinstance(scorer, dict):  # so that a wrong name fails before the work
+            self._refit_metric(scorer)
 
         # The data travels inside the task, which Dask can run again.
         search = partial(_search_fold, X=X, y=y, params=search_params)
@@ -142,12 +145,14 @@ class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
             for part in self._divide(candidates, len(folds))
         )
         results = join_results(candidates, parts)
-        if metric is not None:
-            self._choose(results, metric)
+        metrics = [key[10:] for key in results if key.startswith("rank_test_")]
+        is_multimetric = isinstance(scorer, dict) or metrics != ["score"]
+        if self.refit or not is_multimetric:
+            self._choose(results, self._refit_metric(metrics))
         if self.refit:
             self._refit(X, y, fit_params)
-        self.scorer_, self.n_splits_ = scorer, len(folds)
-        self.multimetric_ = "mean_test_score" not in results
+        self.scorer_, self.multimetric_ = scorer, is_multimetric
+        self.n_splits_ = len(folds)
         self.cv_results_ = results
         return self
 
@@ -190,13 +195,11 @@ class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
         trained = [] if y is None else [y, *(y[train] for train, _ in folds)]
         return read_scoring(default_spec(any(map(is_heavy_tailed, trained))))
 
-    def _refit_metric(self, scorer: Any) -> str | None:
-        """Name the metric that picks the best candidate, if one does."""
-        if not isinstance(scorer, dict):
-            return "score"
-        if not isinstance(self.refit, str):
-            return next(iter(scorer)) if self.refit else None
-        check_choice("refit", self.refit, scorer)
+    def _refit_metric(self, metrics: Collection[str]) -> str:
+        """Name the metric that picks the best candidate."""
+        if not isinstance(self.refit, str) or list(metrics) == ["score"]:
+            return next(iter(metrics))
+        check_choice("refit", self.refit, metrics)
         return self.refit
 
     def _divide(self, candidates: list[Any], n_folds: int) -> list[list[Any]]:
@@ -221,6 +224,7 @@ class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
         start = time.perf_counter()
         best.fit(*((X,) if y is None else (X, y)), **params)
         self.best_estimator_, self.refit_time_ = best, time.perf_counter() - start
+        self._id_changes = _find_id_changes(best, X)
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_
 
@@ -246,8 +250,10 @@ class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
             params = process_routing(self, "score", **params).scorer.score
         if isinstance(scorer, dict):
             scorer = scorer[self._refit_metric(scorer)]
-        score: float = scorer(best, X, y, **params)
-        return score
+        score = scorer(best, X, y, **params)
+        return float(
+            score[self._refit_metric(score)] if isinstance(score, dict) else score
+        )
 
     def recommend(
         self,
@@ -263,7 +269,8 @@ class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
         Parameters
         ----------
         users, k, exclude_seen, candidates, given
-            As in `Recommender.recommend`. They don't pass through a pipeline's steps.
+            As in `Recommender.recommend`. They don't pass through a pipeline's steps,
+            so steps that change the ids are an error.
 
         Returns
         -------
@@ -273,6 +280,7 @@ class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
         last, _ = unwrap(self._best())
         if not isinstance(last, Recommender):
             raise needs_adapter(last)
+        self._id_changes.refuse(["user", "item"], "recommend")
         return last.recommend(
             users, k, exclude_seen, candidates=candidates, given=given
         )
@@ -290,6 +298,16 @@ class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
 
     def _routing(self, cv: Any) -> Any:
         return self._plain(self._make_scorer(None, []), [], cv).get_metadata_routing()
+
+
+def _find_id_changes(estimator: Any, X: Any) -> IdChanges:
+    last, steps = unwrap(estimator)
+    if not (steps and isinstance(last, Recommender)):
+        return IdChanges()
+    training = last._get_fitted().training
+    # A copy, as a step may write to its input.
+    table = Table(transform(steps, Table(X).copy()), **training.table.keys)
+    return IdChanges.find(X, table, training)
 
 
 def _search_fold(search: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:

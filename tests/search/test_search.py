@@ -106,7 +106,7 @@ CASES = {
     ),
     "two stages": (
         TwoStage(ItemKNN(), LogisticRegression(), n_candidates=20),
-        {"retriever__n_neighbors": [3, 20], "ranker__C": [1e-3, 1]},
+        {"retriever__n_neighbors": [3, 20], "n_candidates": [10, 20]},
     ),
 }
 
@@ -145,6 +145,22 @@ def test_several_scorers(refit):
     check(Bias(), {"damping": [0, 5, 500]}, scoring=scoring, refit=refit)
 
 
+def test_one_scorer_that_returns_several_values():
+    def scoring(model, X, y):
+        return {"ndcg": NDCG(model, X, y), "l2": model.l2}
+
+    assert check(EASE(), L2, scoring=scoring, refit="l2").score(X, Y) == 1000
+
+
+def test_recommend_refuses_ids_that_a_pipeline_changes():
+    renaming = FunctionTransformer(lambda X: X.assign(user_id=X["user_id"] + 1))
+    search = RecommenderSearchCV(make_pipeline(renaming, EASE()), cv=CV).fit(X)
+    with pytest.raises(ValueError, match="change the user ids, and recommend"):
+        search.recommend([1])
+    search.set_params(estimator__functiontransformer__func=None).fit(X)
+    assert search.recommend([1]).equals(search.best_estimator_[-1].recommend([1]))
+
+
 def test_scoring_takes_specs_and_the_first_is_refitted():
     grid, specs = {"damping": [0, 5, 500]}, ["rmse", "ndcg@10"]
     found = RecommenderSearchCV(Bias(), grid, scoring=[*specs, "r2"], cv=CV).fit(X, Y)
@@ -152,7 +168,9 @@ def test_scoring_takes_specs_and_the_first_is_refitted():
     expected = GridSearchCV(Bias(), grid, scoring=scoring, cv=CV, refit="neg_rmse")
     assert_same(found, expected.fit(X, Y))
     assert found.score(X, Y) == expected.score(X, Y)
-    named = RecommenderSearchCV(Bias(), grid, scoring={"error": "rmse"}, cv=CV)
+    named = RecommenderSearchCV(
+        Bias(), grid, scoring={"error": "rmse", "again": "RMSE"}, cv=CV
+    )
     assert named.fit(X, Y).best_score_ == expected.best_score_
 
 
