@@ -1,5 +1,5 @@
 PYTHON ?= python3
-NEW_PYTHON ?= python3.13
+export NEW_PYTHON ?= python3.13
 BIN := .venv/bin
 FOR_TESTS := --editable ".[array-api,cli,dask]" --group test
 WITHOUT_PEERS := --ignore tests/libraries --ignore sklearn_receval/_models/libraries
@@ -28,6 +28,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.stock
 	$(BIN)/python -m benchmarks.partitions
 	$(BIN)/python -m benchmarks.conventions
+	$(BIN)/python -m benchmarks.neighbors
 	$(BIN)/python benchmarks/libraries.py
 
 bench-quick: .venv/.dev

@@ -185,7 +185,17 @@ def sessions(quick):
     }
 
 
+def folds(quick):
+    """A million rows in the shape of MovieLens 1M, and three random folds of them."""
+    X, _ = make_interactions(*(300, 200, 8000) if quick else (6000, 3700, 1_000_000))
+    tested = np.zeros((len(X), 3), dtype=bool)
+    for number, (_, test) in enumerate(PerUserHoldout(3, random_state=0).split(X)):
+        tested[test, number] = True
+    return {"X": X[:, :2], "tested": tested}
+
+
 MAKERS = {
+    "folds": folds,
     "sessions": sessions,
     "requests": requests,
     "matrices": matrices,

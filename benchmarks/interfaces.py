@@ -54,7 +54,15 @@ def jobs(X, y):
     yield "holdout_split", partial(receval.holdout_split, X, y)
     train, test, y_train, y_test = receval.holdout_split(X, y, random_state=0)
     users, models = test["user"], {}
-    for name in ["Random", "Popular", "PersonalPopular", "Bias", "ItemKNN", "PureSVD"]:
+    for name in [
+        "Random",
+        "Popular",
+        "PersonalPopular",
+        "Bias",
+        "ItemKNN",
+        "RP3beta",
+        "PureSVD",
+    ]:
         model = models[name] = getattr(baselines, name)()
         yield f"{name}.fit", partial(model.fit, train, y_train)
         yield f"{name}.predict", partial(model.predict, test)

@@ -58,8 +58,54 @@ RANDOM = [
     C("pandas", "splits:pandas_random", slow=True),
     C("our holdout_split", "splits:ours_random_tables", note=TABLES, rival=False),
 ]
+OUR_OWN = {"slow": True, "rival": False, "tolerance": 0}
+SKRECSYS_EASE = C("skrecsys", "baselines:ease_skrecsys", "skrecsys")
+SKRECSYS_KNN = C("skrecsys", "baselines:knn_skrecsys", "skrecsys")
 
 JOBS = {
+    "ease-grid": Job(
+        "EASE in GridSearchCV, 8 candidates x 3 folds, 1M rows",
+        "folds",
+        2.2,
+        "baselines:ease_grid",
+        [SKRECSYS_EASE],
+    ),
+    "ease-search": Job(
+        "EASE in RecommenderSearchCV, 8 candidates x 3 folds, 1M rows",
+        "folds",
+        3,
+        "baselines:ease_search",
+        [SKRECSYS_EASE, C("our GridSearchCV", "baselines:ease_grid", **OUR_OWN)],
+    ),
+    "knn-grid": Job(
+        "ItemKNN in GridSearchCV, 12 candidates x 3 folds, 1M rows",
+        "folds",
+        1.4,
+        "baselines:knn_grid",
+        [SKRECSYS_KNN],
+    ),
+    "knn-search": Job(
+        "ItemKNN in RecommenderSearchCV, 12 candidates x 3 folds, 1M rows",
+        "folds",
+        3,
+        "baselines:knn_search",
+        [SKRECSYS_KNN, C("our GridSearchCV", "baselines:knn_grid", **OUR_OWN)],
+    ),
+    "knn-fit": Job(
+        "ItemKNN fit, 50k x 25k, 5M rows",
+        "matrices",
+        1.3,
+        "baselines:knn_fit",
+        [
+            C(
+                "similaripy",
+                "baselines:knn_fit_similaripy",
+                "skrecsys",
+                "from a ready matrix",
+            ),
+            C("skrecsys", "baselines:knn_fit_skrecsys", "skrecsys"),
+        ],
+    ),
     "als": Job(
         "Top-10 metrics from ALS factors, 50k x 25k",
         "als",

@@ -1,6 +1,7 @@
 """Run a contender in a process of its own, in the environment that it needs."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,10 @@ PINS = {
     "rectools": ["rectools==0.19.0", "numpy==1.26.4", "pandas==2.3.3"],
     "replay": ["replay-rec==0.22.0", "polars==1.44.2"],
     "recometrics": ["recometrics==0.1.6.post13", "numpy==2.4.6"],
+    "skrecsys": ["skrecsys==0.9.0", "similaripy==0.7.0"],
 }
+# skrecsys is timed on Python 3.13, whichever runs the rest.
+PYTHONS = {"skrecsys": os.environ.get("NEW_PYTHON", "python3.13")}
 
 
 def python_of(environment):
@@ -23,7 +27,8 @@ def python_of(environment):
     python, stamp = folder / "bin" / "python", folder / "pins.txt"
     if not stamp.exists() or stamp.read_text().split() != pins:
         print(f"Setting up {folder.name} ...", flush=True)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        base = PYTHONS.get(environment, sys.executable)
+        subprocess.run([base, "-m", "venv", folder], check=True)
         install = [python, "-m", "pip", "install", "--quiet", "psutil", *pins]
         subprocess.run(install, check=True)
         stamp.write_text("\n".join(pins))
