@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,15 @@ _COMMON = {"deadline": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=40, derandomize=True, **_COMMON)
 settings.register_profile("thorough", max_examples=1000, **_COMMON)
 settings.load_profile("quick")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if find_spec("lightfm") is None:
+        terminalreporter.write_line(
+            "LightFM is not installed, so its tests are skipped. "
+            "`make lightfm` builds it, with a C compiler.",
+            yellow=True,
+        )
 
 
 @pytest.fixture(scope="session")

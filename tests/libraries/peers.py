@@ -2,11 +2,10 @@
 
 import warnings
 from functools import partial
+from importlib.util import find_spec
 
 import cornac
 import implicit
-import lightfm
-import lightfm.evaluation
 import numpy as np
 import surprise
 from implicit.evaluation import ranking_metrics_at_k
@@ -83,10 +82,9 @@ class LightFM(Peer):
         return self.model.predict(*np.indices(SHAPE).reshape(2, -1)).reshape(SHAPE)
 
     def metrics(self):
-        given, own = (
-            (self.model, matrix(X_test, y_test), self.train),
-            lightfm.evaluation,
-        )
+        from lightfm import evaluation as own
+
+        given = self.model, matrix(X_test, y_test), self.train
         return {
             "precision@5": own.precision_at_k(*given, k=5).mean(),
             "recall@5": own.recall_at_k(*given, k=5).mean(),
@@ -160,6 +158,14 @@ def _implicit(factory):
     return Implicit, partial(factory, factors=4, num_threads=1, random_state=0)
 
 
+def _lightfm(loss):
+    if find_spec("lightfm") is None:
+        return None  # conftest.py skips its cases
+    import lightfm
+
+    return LightFM, partial(lightfm.LightFM, loss=loss, random_state=0)
+
+
 def _cornac(factory, **keywords):
     return Cornac, partial(factory, seed=0, **keywords)
 
@@ -179,10 +185,7 @@ MODELS = {
         }.items()
     },
     **{
-        f"lightfm-{loss}": (
-            LightFM,
-            partial(lightfm.LightFM, loss=loss, random_state=0),
-        )
+        f"lightfm-{loss}": _lightfm(loss)
         for loss in ("logistic", "warp", "bpr", "warp-kos")
     },
     "surprise-svd": (Surprise, partial(surprise.SVD, random_state=0)),

@@ -5,7 +5,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from lightfm import LightFM
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -21,6 +20,7 @@ from tests.libraries.data import (
     y_train,
 )
 
+LightFM = pytest.importorskip("lightfm").LightFM
 warp = partial(LightFM, loss="warp", random_state=0)
 TRAIN = matrix(X_train, y_train)
 
