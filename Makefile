@@ -3,8 +3,10 @@ export NEW_PYTHON ?= python3.13
 BIN := .venv/bin
 FOR_TESTS := --editable ".[array-api,cli,dask]" --group test
 WITHOUT_PEERS := --ignore tests/libraries --ignore sklearn_receval/_models/libraries
+# LightFM's wheels for Python 3.11 fail on import, so it is built from source.
+BUILD_LIGHTFM := $(BIN)/pip install --quiet --no-binary lightfm-next --group lightfm
 
-.PHONY: demo test lint docs bench bench-quick test-install test-oldest test-newest
+.PHONY: demo test lint docs lightfm bench bench-quick test-install test-oldest test-newest
 
 demo: .venv/.core
 	$(BIN)/python -m sklearn_receval
@@ -18,10 +20,17 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/.dev
-	$(BIN)/pdoc --docformat numpy --no-show-source --output-directory build/api sklearn_receval
+docs: .venv/.docs
+	rm -rf build/html build/doctrees docs/generated
+	$(BIN)/sphinx-build -W --keep-going --quiet --doctree-dir build/doctrees docs build/html
+	@echo "The manual is in build/html/index.html"
 
-bench: .venv/.dev
+# Unlike the set-up of the other targets, this fails if LightFM can't be built.
+lightfm: .venv/.dev
+	$(BUILD_LIGHTFM)
+	$(BIN)/python -c "import lightfm"
+
+bench: lightfm
 	$(BIN)/python -m benchmarks --json .benchmark_cache/results.json
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.steps
@@ -31,7 +40,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.neighbors
 	$(BIN)/python benchmarks/libraries.py
 
-bench-quick: .venv/.dev
+bench-quick: lightfm
 	$(BIN)/python -m benchmarks --quick
 	$(BIN)/python benchmarks/libraries.py --quick
 
@@ -56,7 +65,11 @@ new_environment = $(1) -m venv $(2) && $(2)/bin/pip install --quiet "pip>=25.1"
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-# LightFM's wheels for Python 3.11 fail on import, so it is built from source.
+.venv/.docs: .venv/.core
+	$(BIN)/pip install --quiet --group docs
+	touch $@
+
 .venv/.dev: .venv/.core
-	$(BIN)/pip install --quiet --no-binary lightfm-next $(FOR_TESTS) --group peers --group tools
+	$(BIN)/pip install --quiet $(FOR_TESTS) --group peers --group tools
+	@$(BUILD_LIGHTFM) 2>/dev/null || echo "LightFM could not be built, so its tests will skip. 'make lightfm' shows why."
 	touch $@

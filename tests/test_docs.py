@@ -1,6 +1,7 @@
 """Every snippet of the manual runs, and every link leads somewhere."""
 
 import doctest
+import pkgutil
 import re
 import sys
 import types
@@ -9,11 +10,12 @@ from pathlib import Path
 
 import pytest
 
+import sklearn_receval
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-OPTIONAL = {"cornac", "implicit", "lightfm", "lightgbm", "surprise", "torch"}
+OPTIONAL = {"cornac", "implicit", "lightgbm", "surprise", "torch"}
 OPTIONAL |= {"faiss", "optuna", "optuna_integration", "skorch"}
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def snippets(page, language):
@@ -36,7 +38,11 @@ def test_python_snippets(page, tmp_path, monkeypatch):
     )
     try:
         for snippet in snippets(page, "py(?:thon|con)"):
-            for module in OPTIONAL & set(re.findall(r"(?:from|import) (\w+)", snippet)):
+            imported = set(re.findall(r"(?:from|import) (\w+)", snippet))
+            # `make test` may lack LightFM, so no other snippet may build on this one.
+            if "lightfm" in imported and find_spec("lightfm") is None:
+                continue
+            for module in OPTIONAL & imported:
                 if find_spec(module) is None:
                     pytest.skip(f"{module} is not installed")
             if not snippet.startswith(">>>"):
@@ -50,7 +56,9 @@ def test_python_snippets(page, tmp_path, monkeypatch):
             pyplot.close("all")
 
 
-@every_page
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name
+)
 def test_links(page):
     prose = re.sub(r"^```.*?^```|`[^`\n]*`", "", page.read_text(), flags=re.M | re.S)
     for path, _, anchor in (
@@ -65,6 +73,15 @@ def test_links(page):
             ]
 
 
+def test_the_api_reference_reaches_every_public_module():
+    """The reference follows `__all__`, from the package down."""
+    for module in pkgutil.iter_modules(sklearn_receval.__path__):
+        if not module.name.startswith("_"):
+            assert module.name in sklearn_receval.__all__
+            assert getattr(sklearn_receval, module.name).__all__
+
+
 def test_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    names = {page.name for page in PAGES[1:]} - {"index.md"}
+    assert {name for name in names if f"docs/{name}" not in readme} == set()

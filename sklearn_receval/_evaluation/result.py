@@ -45,11 +45,9 @@ class Evaluation:
     users : ndarray
         The test users' ids, sorted; for matrices, every row.
     per_user : dict of str to ndarray
-        Each spec's values, aligned with `users`; NaN where a user was left out.
-        Metrics of all lists together, such as coverage, have none.
+        Each spec's values, aligned with `users`.
     queries : tuple of two ndarrays
-        The user and the id of each query, sorted. Without a query column, a user is
-        one query, with the user's id; with `NextItem`, each step is, numbered from 0.
+        The user and the id of each query, sorted.
     per_query : dict of str to ndarray
         As `per_user`, but aligned with `queries`.
     counts : dict of str to int
@@ -108,7 +106,11 @@ class Evaluation:
 
     @property
     def per_user(self) -> dict[str, Floats]:
-        """Each spec's values, aligned with `users`."""
+        """Each spec's values, aligned with `users`.
+
+        They are NaN where a user was left out. Metrics of all lists together, such as
+        coverage, have none.
+        """
         return {key: values.per_user for key, values in self._averaged.items()}
 
     @property
@@ -118,7 +120,11 @@ class Evaluation:
 
     @property
     def queries(self) -> QueryIds:
-        """The user and the id of each query."""
+        """The user and the id of each query, sorted.
+
+        Without a query column, a user is one query, with the user's id. With
+        `NextItem`, each step is one, numbered from 0.
+        """
         return QueryIds(
             np.repeat(self.users, self.user_counts["queries"]), self.query_ids
         )
