@@ -1,10 +1,8 @@
 """Tune and compare the baselines on generated data."""
 
-from sklearn.model_selection import GridSearchCV
-
 from sklearn_receval._comparison import compare
 from sklearn_receval._evaluation.estimators import evaluate
-from sklearn_receval._scorers import make_ranking_scorer
+from sklearn_receval._search import RecommenderSearchCV
 from sklearn_receval._splitters import TemporalSplit, holdout_split
 from sklearn_receval.baselines import EASE, ItemKNN, Popular, PureSVD, Random
 from sklearn_receval.datasets import make_interactions
@@ -18,24 +16,14 @@ def main() -> None:
     X_train, X_test = holdout_split(X, cv=TemporalSplit(1, test_size=0.2, time_col=2))
     print(
         f"Generated {len(X):,} interactions. The last {len(X_test):,} are held out.\n\n"
-        f"Tuning for {METRICS[0]} with GridSearchCV, on the earlier ones alone:"
+        f"Tuning for {METRICS[0]} with RecommenderSearchCV, on the earlier ones alone:"
     )
     models = {"Random": Random().fit(X_train), "Popular": Popular().fit(X_train)}
-    for model, parameter, values in [
-        (ItemKNN(), "n_neighbors", [30, 100, 300]),
-        (PureSVD(), "n_components", [4, 8, 16, 32]),
-        (EASE(), "l2", [10, 100, 1000]),
-    ]:
-        search = GridSearchCV(
-            model,
-            {parameter: values},
-            cv=TemporalSplit(2, time_col=2),
-            scoring=make_ranking_scorer(METRICS[0]),
-            error_score="raise",
-        ).fit(X_train)
-        name, best = type(model).__name__, search.best_params_[parameter]
+    for model in ItemKNN(time_col=2), PureSVD(time_col=2), EASE(time_col=2):
+        name, search = type(model).__name__, RecommenderSearchCV(model).fit(X_train)
         models[name] = search.best_estimator_
-        print(f"  {name:8} {parameter}={best}, of {values}", flush=True)
+        best = ", ".join(f"{key}={value}" for key, value in search.best_params_.items())
+        print(f"  {name:8} {best}", flush=True)
     results = {
         name: evaluate(model, X_test, metrics=METRICS) for name, model in models.items()
     }
