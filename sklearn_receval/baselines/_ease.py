@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from sklearn_receval._models.linear import LinearScores
 from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._utils.checks import check_real
 from sklearn_receval._utils.groups import blocks
+from sklearn_receval._utils.parallel import blas_on_one_thread
 from sklearn_receval._utils.typing import Array, ColumnKey, Ints
 from sklearn_receval.baselines._matrix import HistoryBaseline
 from sklearn_receval.baselines._products import Products
@@ -196,11 +198,14 @@ def _invert(products: Products, l2: float, dtype: Any = np.float64) -> Array:
     products.map(fill)
     gram.flat[:: n_items + 1] += l2
     potrf, potri = get_lapack_funcs(["potrf", "potri"], [gram])
-    # The transposes give LAPACK its layout without a copy. It fills one triangle.
-    factor, failed = potrf(gram.T, overwrite_a=True)
-    if failed:
-        raise _too_weak(l2)
-    inverse: Array = potri(factor, overwrite_c=True)[0].T
+    # On a busy machine, LAPACK's threads wait for each other longer than a small
+    # matrix takes.
+    with blas_on_one_thread() if n_items < _MANY_ITEMS else nullcontext():
+        # The transposes give LAPACK its layout without a copy. It fills one triangle.
+        factor, failed = potrf(gram.T, overwrite_a=True)
+        if failed:
+            raise _too_weak(l2)
+        inverse: Array = potri(factor, overwrite_c=True)[0].T
     for items in blocks(n_items, 256):
         inverse[: items.start, items] = inverse[items, : items.start].T
         inverse[items, items] += np.tril(inverse[items, items], -1).T

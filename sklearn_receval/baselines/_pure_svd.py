@@ -11,6 +11,7 @@ from sklearn_receval._data.table import Table
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.scores import FunctionScores, Scores
 from sklearn_receval._utils.checks import check_int
+from sklearn_receval._utils.parallel import blas_on_one_thread
 from sklearn_receval._utils.typing import ColumnKey, Floats, Ints
 from sklearn_receval.baselines._matrix import HistoryBaseline
 from sklearn_receval.baselines._rounding import snap
@@ -78,9 +79,11 @@ class PureSVD(HistoryBaseline):
         if not matrix.nnz:
             left, sizes = np.zeros((matrix.shape[0], 1)), np.zeros(1)
         elif n_components < min(matrix.shape):
-            left, sizes, _ = svds(
-                matrix, n_components, return_singular_vectors="u", rng=0
-            )
+            # ARPACK makes many small calls, for which threads cost more than they give.
+            with blas_on_one_thread():
+                left, sizes, _ = svds(
+                    matrix, n_components, return_singular_vectors="u", rng=0
+                )
         else:
             left, sizes, _ = np.linalg.svd(matrix.toarray(), full_matrices=False)
         kept = sizes > 1e-7 * sizes.max()
