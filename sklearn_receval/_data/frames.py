@@ -19,7 +19,7 @@ from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.table import Role, Table
 from sklearn_receval._utils.checks import check_choice
 from sklearn_receval._utils.extras import import_extra
-from sklearn_receval._utils.typing import Array, Bools
+from sklearn_receval._utils.typing import Array, Bools, Ints
 
 Columns: TypeAlias = dict[Any, Column]
 
@@ -34,6 +34,17 @@ def native(table: Table) -> Any:
 def library(table: Table) -> str | None:
     """Name the dataframe library, or None for an array."""
     return None if table.is_array else str(table.data.implementation.value)
+
+
+def take_rows(values: Any, rows: Ints) -> Any:
+    """Return some rows of a table or a column, as the type that came in."""
+    if isinstance(values, list | tuple):
+        return type(values)(map(values.__getitem__, rows.tolist()))
+    if isinstance(values, np.ndarray):
+        return values.take(rows, axis=0)
+    if hasattr(values, "take"):  # pandas and pyarrow
+        return values.take(rows)
+    return values[rows]
 
 
 def has_named_index(values: Any) -> bool:

@@ -11,7 +11,8 @@ import numpy as np
 
 from sklearn_receval._data.columns import Column, as_column, to_numpy
 from sklearn_receval._data.frames import has_named_index
-from sklearn_receval._data.table import USUAL_NAMES, Table
+from sklearn_receval._data.roles import USUAL_NAMES
+from sklearn_receval._data.table import Table
 from sklearn_receval._utils.devices import to_host
 from sklearn_receval._utils.typing import Ints
 

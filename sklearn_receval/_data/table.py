@@ -1,6 +1,6 @@
 """A table of interactions, whatever library holds it."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 from datetime import date
 from functools import cached_property
 from numbers import Integral
@@ -19,6 +19,13 @@ from sklearn_receval._data.columns import (
 )
 from sklearn_receval._data.ids import Coded, code_ids, factorize
 from sklearn_receval._data.labels import check_labels
+from sklearn_receval._data.roles import (
+    USUAL_NAMES,
+    named,
+    role_columns,
+    time_columns,
+    user_columns,
+)
 from sklearn_receval._utils.devices import to_host
 from sklearn_receval._utils.groups import starts_run
 from sklearn_receval._utils.typing import Array, Bools, ColumnKey, Floats, Ints
@@ -26,27 +33,6 @@ from sklearn_receval._utils.typing import Array, Bools, ColumnKey, Floats, Ints
 Role: TypeAlias = Literal["user", "item", "time", "query"]
 
 COLUMN_KEYWORDS = ("user_col", "item_col", "time_col", "query_col")
-USUAL_NAMES: dict[Role, list[str]] = {
-    "user": [
-        "user",
-        "user_id",
-        "uid",
-        "customer_id",
-        "household_id",
-        "member_id",
-        "visitor_id",
-    ],
-    "item": ["item", "item_id", "iid", "movie_id", "product_id", "sku", "doc_id"],
-    "time": ["time", "timestamp", "datetime", "date", "ts"],
-    "query": ["query_id", "request_id", "impression_id", "slate_id", "search_id"],
-}
-#: What stands in for a missing user column, best first.
-USER_STAND_INS = [["query_id"], USUAL_NAMES["query"], ["session_id"]]
-
-
-def plain_name(name: Hashable) -> str:
-    """Strip a column name of case, spaces and underscores."""
-    return "".join(str(name).casefold().replace("_", " ").split())
 
 
 class Table:
@@ -191,8 +177,7 @@ class Table:
 
     def named(self, *names: str) -> list[Any]:
         """Return the columns with any of `names`, ignoring case and spacing."""
-        wanted = set(map(plain_name, names))
-        return [name for name in self.names if plain_name(name) in wanted]
+        return named(self.names, *names)
 
     def find(self, role: Role) -> Any:
         """Return the name of the column that plays `role`, or None."""
@@ -202,14 +187,7 @@ class Table:
         if self.is_array:
             position = {"user": 0, "item": 1}.get(role)
             return position if position in self.names else None
-        matches = self.named(*USUAL_NAMES[role])
-        if role == "user" and not matches:
-            matches = self._user_stand_ins()
-        if role == "query":
-            matches = [name for name in matches if name != self.find("user")]
-        if role == "time" and not matches:
-            schema = self.data.schema.items()
-            matches = [name for name, kind in schema if kind in (nw.Datetime, nw.Date)]
+        matches = self._possible(role)
         if len(matches) > 1:
             raise ValueError(
                 f"{self.name} has several possible {role} columns, {matches}, among "
@@ -217,12 +195,21 @@ class Table:
             )
         return matches[0] if matches else None
 
-    def _user_stand_ins(self) -> list[Any]:
-        barred = self.named(*self.not_users)
-        for names in USER_STAND_INS:
-            if matches := [name for name in self.named(*names) if name not in barred]:
-                return matches
-        return [] if self.keys["query_col"] is None else [self.find("query")]
+    def _possible(self, role: Role) -> list[Any]:
+        if role == "user":
+            query = None if self.keys["query_col"] is None else self.find("query")
+            return user_columns(self.names, self.named(*self.not_users), query)
+        if role == "time":
+            schema = self.data.schema.items()
+            dated = [name for name, kind in schema if kind in (nw.Datetime, nw.Date)]
+            return time_columns(self.names, dated, self._first_values)
+        matches = role_columns(role, self.names)
+        if role == "query":
+            return [name for name in matches if name != self.find("user")]
+        return matches
+
+    def _first_values(self, name: Any) -> list[Any]:
+        return list(self.data.get_column(name).head(20).drop_nulls().to_numpy())
 
     def require(self, role: Role) -> Any:
         """Return the name of the column that plays `role`."""

@@ -22,8 +22,8 @@ from sklearn_receval._data.columns import (
 )
 from sklearn_receval._data.table import Table
 from sklearn_receval._utils.typing import Array
+from sklearn_receval._utils.unix import PER_SECOND, unix_unit
 
-_PER_SECOND = {None: 1, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EPOCH = datetime(1970, 1, 1)
 _YEAR_10000 = 253_402_300_800
 _DAY = 86400
@@ -31,7 +31,12 @@ _DAY = 86400
 # The ways in which dates get packed into integers, and the range of each field.
 _PACKINGS = [
     *(f"YYYY MM {rest}" for rest in ("", "DD", "DD hh", "DD hh mm", "DD hh mm ss")),
-    *("YYYY WW", "YY MM DD", "DD MM YYYY", "MM DD YYYY"),
+    *("YYYY WW", "YY MM DD", "MM YYYY"),
+    *(
+        f"{day} {rest}"
+        for day in ("DD MM", "MM DD")
+        for rest in ("YYYY", "YY", "YYYY hh mm", "YYYY hh mm ss")
+    ),
 ]
 _FIELDS = {
     "YYYY": (1900, 2099),
@@ -79,14 +84,17 @@ class Times:
         return values
 
     def span(self, seconds: Fraction) -> Fraction:
-        """Return a duration on the scale of `values`; numbers are Unix seconds."""
-        if self.unit is None and (doubt := self._why_not_seconds(seconds)):
+        """Return a duration on the scale of `values`; numbers are Unix times."""
+        unit = self.unit
+        if unit is None and not self.packing:
+            unit = unix_unit(self.values.min(), self._largest)
+        if unit is None and (doubt := self._why_not_seconds(seconds)):
             raise ValueError(
                 f"{self.name} holds numbers up to {self._largest}, {doubt} the Unix "
                 "seconds that durations and dates need. Convert it to datetimes or to "
                 "seconds."
             )
-        return seconds * _PER_SECOND[self.unit]
+        return seconds * PER_SECOND[unit or "s"]
 
     def _why_not_seconds(self, seconds: Fraction) -> str:
         if self.packing:
@@ -109,6 +117,8 @@ class Times:
             # A few rows rule out nearly all that is no date.
             if all(_is_packed(v, packing) for v in (self.values[:64], self.values)):
                 return packing.replace(" ", "")
+        if self.values.dtype.kind == "f" and _is_packed(self.values * 1e4, "MM YYYY"):
+            return "MM.YYYY"
         return ""
 
     def place(self, moment: "Times") -> Fraction:
@@ -121,7 +131,7 @@ class Times:
                     "Give a date, such as '2024-01-31'."
                 )
             return value
-        seconds = value / _PER_SECOND[moment.unit]
+        seconds = value / PER_SECOND[moment.unit]
         if moment.zones and self.unit is not None and not self.zones:
             raise ValueError(
                 f"{moment.name} has a time zone, but {self.name} has none. "
@@ -149,7 +159,7 @@ def read_times(table: Table) -> Times:
     """Read the time column of a table."""
     name = table.require("time")
     times = read_time_column(table.column(name), table.describe(name))
-    if times.unit is None and times.packing.endswith("YYYY"):
+    if times.unit is None and times.packing.startswith(("DD", "MM")):
         raise ValueError(
             f"{times.name} holds numbers such as {times.values[0]}, which look like "
             f"dates written as {times.packing} and don't sort by time. Convert it to "
@@ -224,7 +234,7 @@ def _fits(values: Array, field: str) -> bool:
 
 def _read_datetime64(values: Array, name: str, zones: tuple[Any, ...]) -> Times:
     unit = np.datetime_data(values.dtype)[0]
-    if unit not in _PER_SECOND:
+    if unit not in PER_SECOND:
         unit = "s"
     ticks = values.astype(f"datetime64[{unit}]", copy=False).view(np.int64)
     return Times(ticks, name, unit, zones)

@@ -14,7 +14,8 @@ from sklearn.pipeline import Pipeline
 from sklearn_receval._data.ids import Coded, Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.queries import QueryRows, code_queries
-from sklearn_receval._data.table import Table, plain_name
+from sklearn_receval._data.roles import plain_name
+from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import (
     Context,
     Model,

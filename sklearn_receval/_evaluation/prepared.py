@@ -10,6 +10,7 @@ from sklearn_receval._data.features import Features
 from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.mappings import is_mapping
+from sklearn_receval._data.roles import USUAL_NAMES
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.core import evaluate_model
 from sklearn_receval._evaluation.fitted import Training
@@ -166,6 +167,12 @@ def _read_bare(
     if pooled:
         everyone = Coded(np.zeros(len(table), dtype=np.intp), np.arange(1))
         return Interactions(everyone, None, y, weights, table=table)
+    # Beside a bare estimator, a column such as `artist` may be just a feature.
+    is_clear = table.is_array or table.keys["item_col"] is not None
+    if not is_clear and not table.named(*USUAL_NAMES["item"]):
+        return Interactions.read(
+            table, y, weights, query_col=query_col, with_items=False
+        )
     try:
         has_items = table.find("item") is not None and len(table.items.ids) > 0
     except ValueError:  # for row metrics, an array's second column may be a feature

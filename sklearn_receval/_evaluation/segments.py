@@ -7,7 +7,7 @@ import numpy as np
 
 from sklearn_receval._data.frames import has_named_index
 from sklearn_receval._data.mappings import Labelled, is_mapping
-from sklearn_receval._data.table import USUAL_NAMES, plain_name
+from sklearn_receval._data.roles import named, role_columns
 from sklearn_receval._utils.groups import stable_order
 from sklearn_receval._utils.typing import Array, Ints
 
@@ -20,8 +20,8 @@ def read_segments(groups: Any, users: Array, item_col: Any) -> Labelled:
             f"{type(groups).__name__}."
         )
     name = groups.index.name if has_named_index(groups) else None
-    items = [*USUAL_NAMES["item"], *filter(None, [item_col])]
-    if name is not None and plain_name(name) in map(plain_name, items):
+    names = [] if name is None else [name]
+    if role_columns("item", names) or named(names, item_col):
         raise ValueError(
             f"groups is indexed by {name!r}, so these are item_groups, but by() "
             "splits the users. Give it a segment for each user id, or pass it to "

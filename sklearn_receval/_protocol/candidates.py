@@ -10,8 +10,9 @@ from sklearn_receval._data.frames import is_one_column, related
 from sklearn_receval._data.ids import Vocabulary, code_ids
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.queries import QueryRows, read_query_ids
+from sklearn_receval._data.roles import role_columns
 from sklearn_receval._data.spelling import check_spelling
-from sklearn_receval._data.table import USUAL_NAMES, Table
+from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.availability import (
     Availability,
     Available,
@@ -129,7 +130,7 @@ def find_query_col(test: Table, candidates: Any) -> Any:
     if not is_table(candidates):
         return None
     table = Table(candidates, name="candidates")
-    if not table.named(*USUAL_NAMES["query"]) or (name := test.find("query")) is None:
+    if not role_columns("query", table.names) or (name := test.find("query")) is None:
         return None
     return name if table.named(name) or table.find("query") is not None else None
 

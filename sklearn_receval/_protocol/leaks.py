@@ -9,7 +9,8 @@ from sklearn_receval._data.columns import has_value, to_numpy
 from sklearn_receval._data.hashing import hash_with, scramble
 from sklearn_receval._data.interactions import STRAY_SHARE, Interactions
 from sklearn_receval._data.queries import QueryKeys
-from sklearn_receval._data.table import USUAL_NAMES, Table, plain_name
+from sklearn_receval._data.roles import plain_name, role_columns
+from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.census import hash_items
 from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._utils.typing import Array
@@ -118,7 +119,7 @@ class QueryContents(NamedTuple):
 
 def find_queries(table: Table, *, with_items: bool = True) -> dict[str, QueryContents]:
     """Return the queries of training rows, by each column that may name them."""
-    names = table.named(*USUAL_NAMES["query"])
+    names = role_columns("query", table.names)
     if table.keys["query_col"] is not None:
         names = [table.find("query")]
     found = {}

@@ -23,10 +23,10 @@ def test_columns_are_found_by_name(kind, role):
 
 @pytest.mark.parametrize("kind", FRAMES)
 def test_no_match_or_two_lists_the_columns(kind):
-    table = Table(make_table(kind, user=[1], uid=[2], film=[3]))
+    table = Table(make_table(kind, user=[1], uid=[2], what=[3]))
     with pytest.raises(ValueError, match=r"several possible user.*\['user', 'uid'\]"):
         table.require("user")
-    with pytest.raises(ValueError, match=r"no item column among \['user', 'uid', 'fi"):
+    with pytest.raises(ValueError, match=r"no item column among \['user', 'uid', 'wh"):
         table.require("item")
 
 

@@ -120,8 +120,8 @@ ERRORS = {
     "candidates has no rows": P(run, candidates=FRAME({"item": []})),
     "returned None, not a table": P(on_scores, candidates=lambda X: None),
     "returned 'a.csv', not a table": P(run, candidates=lambda X: "a.csv"),
-    "several rows for item 20, but no user column among ['shopper', 'item']": P(
-        run, candidates=FRAME({"shopper": [1, 1, 2], "item": [10, 20, 20]})
+    "several rows for item 20, but no user column among ['patron', 'item']": P(
+        run, candidates=FRAME({"patron": [1, 1, 2], "item": [10, 20, 20]})
     ),
     "the item 3, but the items are the columns 0 to 2": P(on_scores, candidates=[1, 3]),
     "candidates has the item -1": P(on_scores, candidates=[(0, 1), (0, -1)]),
