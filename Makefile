@@ -36,6 +36,7 @@ bench: lightfm
 	$(BIN)/python -m benchmarks.steps
 	$(BIN)/python -m benchmarks.stock
 	$(BIN)/python -m benchmarks.partitions
+	$(BIN)/python -m benchmarks.k_core
 	$(BIN)/python -m benchmarks.conventions
 	$(BIN)/python -m benchmarks.neighbors
 	$(BIN)/python benchmarks/libraries.py

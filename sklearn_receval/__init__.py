@@ -1,6 +1,14 @@
 """Offline evaluation of recommender systems for scikit-learn."""
 
-from sklearn_receval import baselines, batched, datasets, metrics, online, plot
+from sklearn_receval import (
+    baselines,
+    batched,
+    datasets,
+    metrics,
+    online,
+    plot,
+    preprocessing,
+)
 from sklearn_receval._comparison import Comparison, compare, cross_compare
 from sklearn_receval._data.matrices import from_sparse
 from sklearn_receval._data.sequences import Sequences
@@ -65,4 +73,5 @@ __all__ = [
     "metrics",
     "online",
     "plot",
+    "preprocessing",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from sklearn_receval._data.columns import is_missing
 from sklearn_receval._data.ids import Coded, Vocabulary, code_ids
-from sklearn_receval._data.table import USUAL_NAMES, plain_name
+from sklearn_receval._data.roles import USUAL_NAMES, plain_name
 from sklearn_receval._utils.typing import Array, Ints
 
 

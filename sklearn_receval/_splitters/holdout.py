@@ -2,17 +2,16 @@
 
 from typing import Any
 
-import numpy as np
-
 from sklearn_receval._data.columns import (
     as_column,
     check_complete,
     check_length,
 )
+from sklearn_receval._data.frames import take_rows
 from sklearn_receval._splitters.base import last_fold, read_table
 from sklearn_receval._splitters.per_user import PerUserHoldout
 from sklearn_receval._utils.estimators import with_settings
-from sklearn_receval._utils.typing import ColumnKey, Ints
+from sklearn_receval._utils.typing import ColumnKey
 
 
 def holdout_split(
@@ -79,15 +78,4 @@ def holdout_split(
     cv = with_settings(cv, settings)
     fold = last_fold(cv, X, y)
     parts = [X] if y is None else [X, y]
-    return tuple(_take(part, rows) for part in parts for rows in fold)
-
-
-def _take(values: Any, rows: Ints) -> Any:
-    """Return some rows of a table or a column, as the type that came in."""
-    if isinstance(values, list | tuple):
-        return type(values)(map(values.__getitem__, rows.tolist()))
-    if isinstance(values, np.ndarray):
-        return values.take(rows, axis=0)
-    if hasattr(values, "take"):  # pandas and pyarrow
-        return values.take(rows)
-    return values[rows]
+    return tuple(take_rows(part, rows) for part in parts for rows in fold)

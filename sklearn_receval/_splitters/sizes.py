@@ -67,8 +67,18 @@ def read_rows(name: str, size: Any, *, low: int = 1, also: str = "") -> Rows:
 
 def read_size(name: str, size: Any, *, low: int = 1) -> Rows | Duration:
     """Read a count, a share or a duration, which may be zero if `low` is."""
-    if not isinstance(size, str | timedelta | np.timedelta64):
+    if not is_duration(size):
         return read_rows(name, size, low=low, also=", or a duration such as '7D'")
+    return read_duration(name, size, low=low)
+
+
+def is_duration(size: Any) -> bool:
+    """Tell whether `size` is meant as a length of time."""
+    return isinstance(size, str | timedelta | np.timedelta64)
+
+
+def read_duration(name: str, size: Any, *, low: int = 1) -> Duration:
+    """Read a duration, which may be zero if `low` is."""
     seconds = _seconds(size)
     if seconds is None:
         raise ParameterError(
