@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.dummy import DummyRegressor
 
 from sklearn_receval._cli import measuring
-from sklearn_receval._cli.data import Data, align_ids, read_data
+from sklearn_receval._cli.data import Data, read_log
 from sklearn_receval._cli.messages import UsageError, show_progress
 from sklearn_receval._cli.names import PREDICTORS, RANKERS
 from sklearn_receval._cli.results import Results, ResultTable
@@ -33,16 +33,12 @@ def run(args: Namespace) -> None:
     ranking, rating = _choose_metrics(args)
     is_sequential = args.next_item or "sequential-rules" in (args.models or [])
     ignore = [] if is_sequential or needs_time(args) else ["time"]
-    data = read_data(args.file, args, ignore=ignore, basket=args.basket or "none")
+    data = read_log(args, ignore)
     if data.y is None:
         _refuse_ratings(args, data)
         rating = []
-    if is_sequential and "time" not in data.columns:
-        raise UsageError(
-            f"{'--next-item' if args.next_item else 'sequential-rules'} needs times, "
-            f"but {data.path} has no time column. Name it with --time."
-        )
-    align_ids([data])
+    if is_sequential:
+        data.require("time", "--next-item" if args.next_item else "sequential-rules")
     next_item = _choose_next_item(args)
     split = make_split(data, args, next_item.ties if next_item else None)
     table = data.table
@@ -156,10 +152,7 @@ def _refuse_ratings(args: Namespace, data: Data) -> None:
     needs = [spec.key for spec in specs if not spec.needs_ranking]
     needs += [name for name in args.models or [] if name in PREDICTORS]
     if needs:
-        raise UsageError(
-            f"{needs[0]} needs ratings, but {data.path} has no rating column. Name it "
-            "with --rating."
-        )
+        data.require("rating", needs[0])
 
 
 def _choose_rankers(

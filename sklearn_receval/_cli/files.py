@@ -1,86 +1,65 @@
 """Files in and out, with every value as it is written."""
 
-import glob
+import csv
 import io
 import re
-import shutil
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
+from sklearn_receval._cli.delimited import read_delimited
 from sklearn_receval._cli.messages import UsageError
 from sklearn_receval._cli.sql import query
+from sklearn_receval._utils.extras import import_extra
+from sklearn_receval._utils.groups import bounds_of, ranges
+from sklearn_receval._utils.typing import Ints
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _FORMATS = dict.fromkeys([".parquet", ".pq"], "parquet")
 _FORMATS |= dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl")
-_UNREADABLE = {".zip", ".xz", ".7z", ".tar", ".tgz", ".xls", ".xlsx", ".ods"}
-# Left to itself, DuckDB drops rows that start with # and strips apostrophes.
-_DIALECT = """quote='"', escape='"', comment='', hive_partitioning=false"""
-_NEWLINES = {r"\r\n": "\r\n", r"\r": "\r"}
-# A separator that no text holds, so that each line is one field.
-_WHOLE_LINE = "\x01"
+_FORMATS |= dict.fromkeys([".xlsx", ".xls", ".ods"], "excel")
+_ARCHIVES = {".zip", ".xz", ".7z", ".tar", ".tgz"}
 
 
 @dataclass(frozen=True)
 class File:
-    """A file's rows, and what it takes to write some of them in the same way.
-
-    The `cells` of CSV and TREC files are text and include any header; their columns
-    have no names yet. Formats with one record a line keep those `lines` as well.
-    """
+    """A file's cells. Those of CSV and TREC have no names, and include any header."""
 
     path: Path
     format: str
+    #: How the name of a copy ends.
+    ending: str
     cells: Any
-    lines: Any = None
-    encoding: str | None = None
-    separator: str = _WHOLE_LINE
-    newline: str = "\n"
+    #: What the cells were read from, with `skipped` lines above them.
+    text: str = ""
     skipped: int = 0
-    may_have_header: bool = False
 
-    def take(self, rows: Any) -> "File":
-        """Keep the rows at some positions."""
-        lines = None if self.lines is None else self.lines.take(rows)
-        return replace(self, cells=self.cells.take(rows), lines=lines)
-
-    def write(self, target: Path) -> None:
-        """Write the rows with the format, encoding and compression that they had."""
-        if self.format == "parquet":
-            with _open(target, "wb") as stream:
-                parquet.write_table(self.cells, stream)
-            return
-        rows = self.cells if self.lines is None else self.lines
-        with _open_text(target, "wb", self.encoding or "utf-8") as sink:
-            for batch in rows.to_batches(2**16):
-                fields = batch.columns
-                if self.lines is None:
-                    fields = [_quote(values, self.separator) for values in fields]
-                lines = pc.binary_join_element_wise(
-                    *fields, self.separator, null_handling="replace"
-                )
-                sink.write(self.newline.join([*lines.to_pylist(), ""]))
-
-
-def _quote(values: Any, separator: str) -> Any:
-    """Quote only what must be; DuckDB's writer adds more, and may cut `::` short."""
-    whole, first, last = map(re.escape, (separator, separator[0], separator[-1]))
-    # Part of a long separator at a value's edge would join the separator next to it.
-    special = pc.match_substring_regex(values, f'^$|["\\r\\n]|{whole}|^{last}|{first}$')
-    if not pc.any(special).as_py():
-        return values
-    inner = pc.replace_substring(values, '"', '""')
-    return pc.if_else(special, pc.binary_join_element_wise('"', inner, '"', ""), values)
+    def write(self, rows: Ints, encoding: str, target: Path) -> None:
+        """Copy some rows, as they were written."""
+        with _open(target, "wb") as stream:
+            if self.format == "parquet":
+                parquet.write_table(self.cells.take(rows), stream)
+                return
+            n_lines = np.ones(len(self.cells), dtype=np.int64)
+            may_span_lines = self.format == "csv" and '"' in self.text
+            for column in self.cells.columns if may_span_lines else []:
+                n_lines += pc.count_substring_regex(column, r"\r\n?|\n").to_numpy()
+            chosen = ranges(self.skipped + bounds_of(n_lines)[rows], n_lines[rows])
+            lines = self.text.encode().splitlines(keepends=True)
+            if not lines[-1].endswith((b"\r", b"\n")):
+                lines[-1] += b"\n"
+            chosen = chosen[chosen < len(lines)]  # a quote may be open at the very end
+            copied = np.array(lines, dtype=object)[chosen]
+            stream.write(b"".join(copied).decode().encode(encoding))
 
 
 def ending(path: Path) -> str:
@@ -92,32 +71,27 @@ def ending(path: Path) -> str:
 def read_file(path: Path, args: Namespace) -> File:
     """Read a file in the format that its name or the flags give."""
     inner = path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
-    kind = inner.suffix.lower()
-    if kind in _UNREADABLE:
-        raise UsageError(
-            f"{path}: can't read {kind} files. Unpack it, or save it as CSV."
-        )
-    form = args.format or _FORMATS.get(kind, "csv")
-    try:
-        if form == "parquet":
-            with _open(path, "rb") as stream:
-                source = parquet.ParquetFile(pa.BufferReader(stream.read()))
-            return File(path, form, source.read())
-        # Only split needs the line ends as they are; other commands take any mixture.
-        newline = "" if args.command == "split" else None
-        with _as_utf8(path, args.encoding, newline) as plain:
-            if form == "csv":
-                separator = args.sep or ("::" if kind == ".dat" else None)
-                file = _read_csv(path, plain, separator, args.skip)
-            elif form == "jsonl":
-                file = _read_jsonl(path, plain)
-            else:
-                file = _read_trec(path, plain)
-    except (duckdb.Error, pa.ArrowException, OSError) as error:
-        if getattr(error, "filename", None):
-            raise
-        raise UsageError(f"{path}: {_problem(error, form)}") from None
-    return replace(file, encoding=args.encoding)
+    if (kind := inner.suffix.lower()) in _ARCHIVES:
+        raise UsageError(f"can't read {kind} files. Unpack it.")
+    if path.is_dir():
+        return File(path, "parquet", ".parquet", parquet.read_table(path.resolve()))
+    form, end = args.format or _FORMATS.get(kind, "csv"), ending(path)
+    with _open(path, "rb") as stream:
+        content = stream.read()
+    if form == "parquet":
+        return File(path, form, end, parquet.ParquetFile(io.BytesIO(content)).read())
+    if form == "excel":
+        text, form, end = _sheet_as_csv(content, args.sheet), "csv", ".csv"
+        args = Namespace(sep=",", quotes=True, skip=args.skip)
+    else:
+        text = _decode(content, args.encoding)
+    if form == "csv":
+        cells, skipped = read_delimited(text, args)
+        return File(path, form, end, cells, text, skipped)
+    records = re.findall(r"(?<![^\r\n])[ \t]*[^\s#][^\r\n]*", text)  # no comments
+    lines = pa.table({"line": pa.array(records, pa.string())})
+    cells = _read_objects(lines) if form == "jsonl" else _read_trec(lines)
+    return File(path, form, end, cells, "\n".join(records))
 
 
 @contextmanager
@@ -128,130 +102,49 @@ def _open(path: Path, mode: str) -> Iterator[Any]:
         yield stream
 
 
-@contextmanager
-def _open_text(
-    path: Path, mode: str, encoding: str, newline: str | None = ""
-) -> Iterator[Any]:
-    with (
-        _open(path, mode) as raw,
-        io.TextIOWrapper(raw, encoding, newline=newline) as text,
-    ):
-        yield text
-
-
-@contextmanager
-def _as_utf8(path: Path, encoding: str | None, newline: str | None) -> Iterator[str]:
-    """Give DuckDB a plain copy to read.
-
-    It would download an extension for most encodings, take some names for patterns or
-    addresses, and can't read a pipe twice.
-    """
-    with TemporaryDirectory() as folder:
-        plain = Path(folder, "rows")
-        try:
-            with (
-                _open_text(path, "rb", encoding or "utf-8", newline) as source,
-                plain.open("w", encoding="utf-8", newline="") as sink,
-            ):
-                shutil.copyfileobj(source, sink, 2**20)
-        except LookupError:
-            raise UsageError(
-                f"--encoding {encoding} is unknown. Try cp1252, latin-1 or utf-16."
-            ) from None
-        except UnicodeError:
-            raise UsageError(
-                f"{path} is not {encoding or 'UTF-8'} text. Give its encoding, as in "
-                "--encoding cp1252 or --encoding utf-16, or its --format."
-            ) from None
-        yield glob.escape(str(plain))
-
-
-def _read_csv(path: Path, plain: str, separator: str | None, skip: int | None) -> File:
-    given = {"delim": separator, "skip": skip}
-    given = {name: value for name, value in given.items() if value is not None}
-    options = "".join(f", {name}=?" for name in given)
-    sniff = f"FROM sniff_csv(?, {_DIALECT}, ignore_errors=?{options})"
-
-    def dialect(*, ragged: bool) -> Any:
-        return query(sniff, plain, ragged, *given.values()).to_pylist()[0]
-
-    # If no dialect fits all rows, one that fits most lets the reader name the odd line.
+def _decode(content: bytes, encoding: str) -> str:
     try:
-        found = dialect(ragged=False)
-    except duckdb.InvalidInputException:
-        found = None
-    if found is None or len(found["Columns"]) == 1:
-        found = dialect(ragged=True)
-    cells = query(
-        f"FROM read_csv(?, {_DIALECT}, auto_detect=false, header=false, delim=?, "
-        "skip=?, columns=?, allow_quoted_nulls=false)",
-        plain,
-        found["Delimiter"],
-        found["SkipRows"],
-        {str(n): "VARCHAR" for n in range(len(found["Columns"]))},
-    )
-    return File(
-        path,
-        "csv",
-        cells,
-        separator=separator or found["Delimiter"],
-        newline=_NEWLINES.get(found["NewLineDelimiter"], "\n"),
-        skipped=found["SkipRows"],
-        may_have_header=found["HasHeader"],
-    )
+        return content.decode(encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise UsageError(
+            f"{error}. Give its encoding, as in --encoding cp1252 or --encoding "
+            "utf-16, or its --format."
+        ) from None
 
 
-def _read_jsonl(path: Path, plain: str) -> File:
-    lines = query(
-        "SELECT json::VARCHAR AS line FROM read_ndjson_objects(?, "
-        "hive_partitioning=false)",
-        plain,
+def _sheet_as_csv(content: bytes, name: str | None) -> str:
+    calamine = import_extra("python_calamine", extra="cli")
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        read = partial(book.get_sheet_by_name, load_merged_cells=False)
+        sheets = [sheet for sheet in map(read, book.sheet_names) if sheet.height]
+    except calamine.CalamineError as error:
+        raise UsageError(f"can't read it as a workbook: {error}") from None
+    chosen = [sheet for sheet in sheets if name in (None, sheet.name)]
+    if len(chosen) != 1:
+        names = [sheet.name for sheet in sheets]
+        raise UsageError(f"its sheets with data are {names}. Choose one with --sheet.")
+    csv.writer(text := io.StringIO()).writerows(
+        # A spreadsheet keeps 15 digits of a number.
+        [f"{cell:.15g}" if isinstance(cell, float) else cell for cell in row]
+        for row in chosen[0].to_python(skip_empty_area=False)
     )
+    return text.getvalue()
+
+
+def _read_objects(lines: Any) -> Any:
+    """Read JSON values as text, which keeps ids exact whatever their type."""
+    sql = "FROM rows WHERE NOT json_valid(line) OR ltrim(line)[1] != '{' LIMIT 1"
+    if wrong := query(sql, rows=lines)[0].to_pylist():
+        raise UsageError(f"it must hold one object a line, but has {wrong[0][:60]!r}.")
     sql = "SELECT DISTINCT unnest(json_keys(line)) FROM rows ORDER BY 1"
     names = query(sql, rows=lines)[0].to_pylist()
-    if not names:
-        raise UsageError(f"{path} must hold one JSON object a line, but has none.")
     pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
-    values = query(
-        "SELECT json_extract_string(line, ?) FROM rows", pointers, rows=lines
-    )
-    columns = [pc.list_element(values[0], n) for n in range(len(names))]
-    return File(path, "jsonl", pa.table(columns, names), lines)
+    sql = "SELECT json_extract_string(line, ?::VARCHAR[]) FROM rows"
+    values = query(sql, pointers, rows=lines)[0]
+    return pa.table([pc.list_element(values, n) for n in range(len(names))], names)
 
 
-def _read_trec(path: Path, plain: str) -> File:
-    lines = query(
-        "FROM read_csv(?, auto_detect=false, header=false, delim=?, quote='', "
-        "columns={line: 'VARCHAR'}, hive_partitioning=false)",
-        plain,
-        _WHOLE_LINE,
-    )
-    cells = query(
-        "SELECT f[1], f[2], f[3], f[4], f[5] "
-        r"FROM (SELECT regexp_extract_all(line, '\S+') AS f FROM rows)",
-        rows=lines,
-    )
-    return File(path, "trec", cells, lines)
-
-
-def _problem(error: Exception, form: str) -> str:
-    """Word the reader's error without its own options, which users can't pass."""
-    text = str(error)
-    line = re.search(r"(?i)\bline:? (\d+)", text)
-    where = f"line {line[1]}" if line else "a line"
-    if sizes := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", text):
-        amount = "more" if int(sizes[2]) > int(sizes[1]) else "fewer"
-        return (
-            f"{where} has {amount} fields than the {sizes[1]} of the first. Fix that "
-            "line, or give the separator with --sep and any title lines with --skip."
-        )
-    if form == "jsonl" and isinstance(error, duckdb.Error):
-        return f"can't read JSON near {where}. It must hold one object a line."
-    if "quote" in text and line:
-        return f'{where} has a quote (") that is not closed at the end of its field.'
-    if "sniffing" in text or "state machine" in text:
-        return (
-            "can't tell its rows and columns apart. Give --sep and --encoding, and "
-            "check that quotes are closed and that all lines end in the same way."
-        )
-    return f"can't read it as {form}: {text.splitlines()[0]}"
+def _read_trec(lines: Any) -> Any:
+    fields = r"SELECT regexp_extract_all(line, '\S+') AS f FROM rows"
+    return query(f"SELECT f[1], f[2], f[3], f[4], f[5] FROM ({fields})", rows=lines)

@@ -10,23 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from sklearn_receval._cli.data import Data
-from sklearn_receval._cli.messages import UsageError, say, warn
+from sklearn_receval._cli.messages import say, warn
 from sklearn_receval._cli.report import write_report
 from sklearn_receval._cli.results import Results, ResultTable
 from sklearn_receval._cli.saving import check_target, save
 from sklearn_receval._cli.splitting import Split
 from sklearn_receval._comparison import Comparison
-from sklearn_receval._data.interactions import (
-    STRAY_SHARE,
-    Interactions,
-    is_heavy_tailed,
-)
+from sklearn_receval._data.interactions import STRAY_SHARE, Interactions
 from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.options import NextItem, Protocol
 from sklearn_receval._protocol.queries import seen_share
 from sklearn_receval._utils.errors import EvaluationWarning
 from sklearn_receval._utils.text import count
-from sklearn_receval.metrics._spec import default_spec
 
 
 @dataclass(frozen=True)
@@ -69,11 +64,8 @@ def choose_rules(
 ) -> Rules:
     """Settle the protocol; `folds` are pairs of training and test tables, if any."""
     threshold, rated = args.threshold, "rating" in data.columns
-    if threshold is not None and not rated:
-        raise UsageError(
-            f"--threshold needs ratings, but {data.path} has no rating column. Name it "
-            "with --rating."
-        )
+    if threshold is not None:
+        data.require("rating", "--threshold")
     which = "rated above 0" if threshold is None else f"rated {threshold:g} or more"
     targets = f"the test items {which}" if rated else "all test items"
     lines = [f"The targets are {targets}."]
@@ -126,14 +118,6 @@ def _describe_steps(next_item: NextItem, unit: str) -> list[str]:
 def _read(rows: Any, query_col: str | None = None) -> Interactions:
     y = rows["rating"].to_numpy() if "rating" in rows.column_names else None
     return Interactions.read(Table(rows), y, query_col=query_col)
-
-
-def default_metrics(ys: Iterable[Any], others: list[str]) -> list[str]:
-    """Put nDCG first, with binary gains if any of the ratings are counts or amounts."""
-    return [
-        default_spec(any(y is not None and is_heavy_tailed(y) for y in ys)),
-        *others,
-    ]
 
 
 def total(comparison: Comparison, counted: str, name: str | None = None) -> int:

@@ -1,6 +1,9 @@
 """What the command says besides its results, in the words of the command line."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from sklearn_receval._cli.names import SPLITS
@@ -26,6 +29,17 @@ _FLAGS = {
     "train": "--train",
     "y": "a rating",
 }
+
+
+@contextmanager
+def about(path: Path) -> Iterator[None]:
+    """Name the file in the errors that arise."""
+    try:
+        yield
+    except (UsageError, ValueError, OSError, NotImplementedError) as error:
+        if getattr(error, "filename", None):
+            raise
+        raise UsageError(f"{path}: {explain(error)}") from None
 
 
 def explain(problem: BaseException | str) -> str:

@@ -1,10 +1,8 @@
-"""What the command line calls splitters, models and columns."""
+"""What the command line calls splitters and models."""
 
-from itertools import chain
 from typing import Any
 
 from sklearn_receval import _splitters, baselines
-from sklearn_receval._data.table import USER_STAND_INS, USUAL_NAMES
 
 SPLITS: dict[str, Any] = {
     "temporal": _splitters.TemporalSplit,
@@ -26,13 +24,3 @@ RANKERS: dict[str, Any] = {
 }
 #: The models whose scores are ratings.
 PREDICTORS = ["mean", "bias"]
-
-COLUMN_NAMES: dict[str, list[str]] = {
-    "user": [*USUAL_NAMES["user"], *chain(*USER_STAND_INS)],
-    "query": USUAL_NAMES["query"],
-    "item": USUAL_NAMES["item"],
-    "rating": ["rating", "ratings", "stars", "relevance"],
-    "time": USUAL_NAMES["time"],
-    "rank": ["rank"],
-    "score": ["score"],
-}

@@ -2,13 +2,18 @@
 
 import argparse
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 import sklearn_receval
 from sklearn_receval._cli.messages import UsageError
 from sklearn_receval._cli.names import PREDICTORS, RANKERS, SPLITS
+
+_LOG = "CSV, TSV, Excel, Parquet or JSON Lines, with one row per interaction"
+_SWITCH = argparse.BooleanOptionalAction
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,156 +38,112 @@ def make_parser() -> argparse.ArgumentParser:
             name, help=purpose, description=description, allow_abbrev=False
         )
 
-    interactions = "CSV, TSV, Parquet or JSON Lines, with one row per interaction"
-    compare = command("compare", "compare baseline models on a file")
-    compare.add_argument("file", type=Path, metavar="FILE", help=interactions)
-    compare.add_argument(
-        "--models",
-        type=_names,
-        metavar="LIST",
-        help=f"any of {', '.join([*RANKERS, *PREDICTORS])}",
-    )
-    _add_protocol(compare)
-    add = compare.add_argument_group("next items").add_argument
-    add(
-        "--next-item",
-        choices=["each", "last"],
-        help="predict each of a user's test rows, or the last, from all before it; "
-        "with --basket, each basket",
-    )
-    add(
-        "--ties",
-        choices=["random", "order"],
-        help="whether rows of equal time are shuffled, or keep the file's order "
-        "(default: random)",
-    )
-    _add_split(compare)
-    _add_reading(compare)
-    _add_output(compare, report=True)
-
-    score = command("score", "score ready lists and compare them")
-    score.add_argument(
-        "truth", type=Path, metavar="TRUTH", help="the test interactions"
-    )
-    score.add_argument(
-        "lists",
-        type=Path,
-        nargs="+",
-        metavar="LISTS",
-        help="one file per model, with user, item, and rank or score",
-    )
-    score.add_argument(
-        "--train",
-        type=Path,
-        metavar="FILE",
-        help="the training interactions; seen items leave the lists",
-    )
-    score.add_argument(
-        "--query",
-        metavar="COL",
-        help="the column of requests, each scored on its own (default: one such as "
-        "request_id, if lists have it too); none for one query per user",
-    )
-    _add_protocol(score)
-    _add_reading(score)
-    add = score.add_argument_group("columns of the lists").add_argument
-    add("--list-user", metavar="COL", help="if it differs from --user")
-    add("--list-item", metavar="COL", help="if it differs from --item")
-    add("--rank", metavar="COL", help="lowest first")
-    add("--score", metavar="COL", help="highest first")
-    _add_output(score, report=True)
-
+    _add_compare(command("compare", "compare baseline models on a file"))
+    _add_score(command("score", "score ready lists and compare them"))
     split = command("split", "write training and test files")
-    split.add_argument("file", type=Path, metavar="FILE", help=interactions)
-    split.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="the folder to write to"
-    )
+    split.add_argument("file", type=Path, metavar="FILE", help=_LOG)
+    add = _group(split, "where to write")
+    add("--out DIR", "the folder for the files", type=Path, required=True)
     _add_split(split)
     _add_reading(split)
     _add_output(split, report=False)
     return parser
 
 
+def _group(parser: Any, title: str) -> Callable[..., None]:
+    """Return a function that adds a flag, written as in the help, under a title."""
+    group = parser.add_argument_group(title)
+
+    def add(usage: str, purpose: str, **options: Any) -> None:
+        flag, _, value = usage.partition(" ")
+        if value:
+            options["metavar"] = value
+        group.add_argument(flag, help=purpose, **options)
+
+    return add
+
+
+def _add_compare(parser: Any) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help=_LOG)
+    add = _group(parser, "the models")
+    add("--models LIST", f"any of {', '.join([*RANKERS, *PREDICTORS])}", type=_names)
+    _add_protocol(parser)
+    add = _group(parser, "next items, predicted from all the rows before them")
+    add("--next-item", "which test rows or baskets", choices=["each", "last"])
+    add("--ties", "rows of equal time (default: random)", choices=["random", "order"])
+    _add_split(parser)
+    _add_reading(parser)
+    _add_output(parser, report=True)
+
+
+def _add_score(parser: Any) -> None:
+    add = partial(parser.add_argument, type=Path)
+    add("truth", metavar="TRUTH", help="the test interactions")
+    add("lists", nargs="+", metavar="LISTS", help="one file of lists per model")
+    add("--train", metavar="FILE", help="the training rows, which leave the lists")
+    _add_protocol(parser)
+    _add_reading(parser)
+    _add_list_columns(parser)
+    _add_output(parser, report=True)
+
+
+def _add_list_columns(parser: Any) -> None:
+    add = _group(parser, "columns of the lists")
+    add("--query COL", "requests, each scored on its own; none for one query per user")
+    add("--list-user COL", "if it differs from --user")
+    add("--list-item COL", "if it differs from --item")
+    add("--rank COL", "lowest first")
+    add("--score COL", "highest first")
+
+
 def _add_protocol(parser: Any) -> None:
-    add = parser.add_argument_group("what is measured").add_argument
-    add("--metrics", type=_names, metavar="LIST", help="as in ndcg@10,recall@20,rmse")
-    add(
-        "--threshold",
-        type=float,
-        metavar="RATING",
-        help="the lowest rating of a target (default: any above 0)",
-    )
-    add(
-        "--exclude-seen",
-        action=argparse.BooleanOptionalAction,
-        help="leave out each user's training items (default: unless over 5%% of the "
-        "targets are such)",
-    )
-    add(
-        "--cold-users",
-        choices=["keep", "drop"],
-        default="keep",
-        help="whether test users without training rows are scored (default: keep)",
-    )
+    add = _group(parser, "what is measured")
+    add("--metrics LIST", "as in ndcg@10,recall@20,rmse", type=_names)
+    add("--threshold RATING", "a target's lowest (default: any above 0)", type=float)
+    seen = "leave out a user's training items (default: unless over 5%% of the targets)"
+    add("--exclude-seen", seen, action=_SWITCH)
+    cold = "test users without training rows (default: keep)"
+    add("--cold-users", cold, choices=["keep", "drop"], default="keep")
 
 
 def _add_split(parser: Any) -> None:
-    add = parser.add_argument_group("the split").add_argument
-    add(
-        "--split",
-        choices=list(SPLITS),
-        help="default: temporal if there are times, else random",
-    )
-    add(
-        "--test-size",
-        type=_size,
-        metavar="SIZE",
-        help="a share (0.2), a count (5) or a duration (7D)",
-    )
-    add(
-        "--folds", type=int, metavar="N", help="default: 1; 5 for kfold and cold splits"
-    )
-    add("--gap", type=_size, metavar="SIZE", help="rows or time left out before a test")
-    add(
-        "--cutoff",
-        type=_size,
-        action="append",
-        metavar="TIME",
-        help="where a test window starts, as in 2024-01-31; one per fold",
-    )
-    add("--basket", metavar="COL", help="keep each user's baskets or requests whole")
-    add("--seed", type=int, default=0, metavar="N", help="of all draws (default: 0)")
+    add = _group(parser, "the split")
+    add("--split", "default: temporal if there are times, else random", choices=SPLITS)
+    add("--test-size SIZE", "a share (0.2), a count (5) or a duration (7D)", type=_size)
+    add("--folds N", "default: 1; 5 for kfold and cold splits", type=int)
+    add("--gap SIZE", "rows or time left out before a test", type=_size)
+    add("--cutoff TIME", "where a fold's test starts", type=_size, action="append")
+    add("--basket COL", "keep each user's baskets or requests whole")
+    add("--min-user N", "first drop users with fewer items", type=int, default=1)
+    add("--min-item N", "first drop items with fewer users", type=int, default=1)
+    add("--seed N", "of all draws (default: 0)", type=int, default=0)
 
 
 def _add_reading(parser: Any) -> None:
-    add = parser.add_argument_group("reading files").add_argument
-    add(
-        "--format",
-        choices=["csv", "parquet", "jsonl", "trec"],
-        help="default: by the end of the file's name, else csv with any separator",
-    )
-    add("--sep", type=_separator, help="the separator, as in ';', '::' or tab")
-    add("--encoding", metavar="NAME", help="as in cp1252 or utf-16 (default: utf-8)")
-    add("--date-format", metavar="FORMAT", help="as in '%%d/%%m/%%Y %%H:%%M'")
-    add(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether the first row holds the columns' names",
-    )
-    add("--skip", type=int, metavar="N", help="the lines of title above the table")
-    add = parser.add_argument_group("columns, by name or position from 1").add_argument
-    add("--user", metavar="COL", help="the users' ids")
-    add("--item", metavar="COL", help="the items' ids")
-    add("--rating", metavar="COL", help="ratings or strengths; none to ignore them")
-    add("--time", metavar="COL", help="dates or numbers; none to ignore them")
+    add = _group(parser, "reading files")
+    formats = ["csv", "excel", "parquet", "jsonl", "trec"]
+    add("--format", "default: by the end of the name, else csv", choices=formats)
+    add("--sep", "the separator, as in ';', '::' or tab", type=_separator)
+    add("--quotes", 'whether " encloses values, or is plain text', action=_SWITCH)
+    add("--encoding NAME", "as in cp1252 or utf-16 (default: utf-8)", default="utf-8")
+    add("--sheet NAME", "the sheet of a workbook")
+    add("--date-format FORMAT", "as in '%%d/%%m/%%Y %%H:%%M'")
+    add("--header", "whether the first row holds the columns' names", action=_SWITCH)
+    add("--skip N", "the lines of title above the table", type=int)
+    add("--drop-missing", "drop the rows that lack a value", action="store_true")
+    add = _group(parser, "columns, by name or position from 1")
+    add("--user COL", "the users' ids")
+    add("--item COL", "the items' ids")
+    add("--rating COL", "ratings or strengths; none to ignore them")
+    add("--time COL", "dates or numbers; none to ignore them")
 
 
 def _add_output(parser: Any, *, report: bool) -> None:
-    add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print the results as JSON")
+    add = _group(parser, "output")
+    add("--json", "print the results as JSON", action="store_true")
     if report:
-        add("--report", type=Path, metavar="FILE.html", help="write tables and plots")
-    add("--force", action="store_true", help="overwrite existing files")
+        add("--report FILE.html", "write tables and plots", type=Path)
+    add("--force", "overwrite existing files", action="store_true")
 
 
 def _names(text: str) -> list[str]:

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import sklearn_receval
-from sklearn_receval._cli.data import are_unix_seconds
 from sklearn_receval._cli.results import Results, ResultTable
 from sklearn_receval._cli.splitting import Split
 from sklearn_receval._utils.extras import import_extra
 from sklearn_receval._utils.text import printable
+from sklearn_receval._utils.unix import unix_unit
 from sklearn_receval.plot import LeaderboardDisplay, SplitDisplay
 
 _HEAD = """<!DOCTYPE html>
@@ -65,7 +65,8 @@ def _leaderboard(leaderboard: ResultTable) -> Iterator[str]:
 
 
 def _timeline(split: Split) -> str:
-    unit = "s" if are_unix_seconds(*split.data.summary()["times"]) else None
+    first, last = split.data.summary()["times"]
+    unit = None if isinstance(first, str) else unix_unit(first, last)
     draw = partial(SplitDisplay.from_splitter, split.folds, split.data.table, unit=unit)
     size = 9.8, 1.4 + 0.6 * len(split.folds)
     return _picture(draw, size, "The training and test rows over time")

@@ -9,8 +9,9 @@ from sklearn_receval._cli.messages import UsageError
 
 def check_target(target: Path, sources: Iterable[Path], *, force: bool) -> None:
     """Raise if `target` must not be written."""
-    if target.exists() and any(s.exists() and target.samefile(s) for s in sources):
-        raise UsageError(f"{target} is being read, so it can't be written as well.")
+    places = [place for place in (target, *target.resolve().parents) if place.exists()]
+    if any(s.exists() and place.samefile(s) for s in sources for place in places):
+        raise UsageError(f"{target} or its folder is being read. Write elsewhere.")
     if target.exists() and not target.is_file():
         raise UsageError(f"{target} exists and is not a file. Choose another name.")
     if not force and (target.exists() or target.is_symlink()):

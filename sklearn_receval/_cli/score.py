@@ -4,15 +4,17 @@ from argparse import Namespace
 from pathlib import Path
 
 from sklearn_receval._cli import measuring
-from sklearn_receval._cli.data import Data, align_ids, convert, read_data
+from sklearn_receval._cli.checks import check_unused
+from sklearn_receval._cli.data import Data, align_ids, convert
 from sklearn_receval._cli.files import ending, read_file
-from sklearn_receval._cli.layout import Layout, find_layout, find_query
-from sklearn_receval._cli.messages import UsageError, explain, show_progress
+from sklearn_receval._cli.layout import Layout, find_layout
+from sklearn_receval._cli.messages import UsageError, about, show_progress
 from sklearn_receval._cli.results import Results
 from sklearn_receval._comparison import compare
+from sklearn_receval._data.interactions import is_heavy_tailed
 from sklearn_receval._evaluation.lists import evaluate_lists
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval.metrics._spec import parse_specs
+from sklearn_receval.metrics._spec import default_spec, parse_specs
 
 _OTHER_METRICS = ["recall@10", "mrr@10"]
 
@@ -24,18 +26,27 @@ def run(args: Namespace) -> None:
     if args.metrics:
         parse_specs(args.metrics)
     roles = {role: getattr(args, role) for role in ("user", "item", "rating", "time")}
-    layout = find_layout(read_file(args.truth, args), roles, args)
-    query = find_query(layout, args.query)
-    lists = {
-        name: _read_lists(path, layout, query, args)
-        for name, path in _name(args.lists).items()
-    }
+    with about(args.truth):
+        layout = find_layout(read_file(args.truth, args), roles, args)
+        query = layout.find("query", args.query)
+    query = None if query == layout.roles["user"] else query
+    lists = {}
+    for name, path in _name(args.lists).items():
+        with about(path):
+            lists[name] = _read_lists(path, layout, query, args)
     by_query = args.query or any("query" in data.columns for data in lists.values())
     if query is not None and by_query:
         layout.roles["query"] = query
-    truth = convert(layout, args, ignore=["time"])
-    args.metrics = args.metrics or measuring.default_metrics([truth.y], _OTHER_METRICS)
-    train = args.train and read_data(args.train, args, rating="none", time="none")
+    with about(args.truth):
+        truth = convert(layout, args, ignore=["time"])
+    check_unused(layout, roles | {"time": "none"})
+    are_counts = truth.y is not None and is_heavy_tailed(truth.y)
+    args.metrics = args.metrics or [default_spec(are_counts), *_OTHER_METRICS]
+    train = None
+    if args.train:
+        with about(args.train):
+            keys = roles | {"rating": "none", "time": "none"}
+            train = convert(find_layout(read_file(args.train, args), keys, args), args)
     files = [truth, *filter(None, [train]), *lists.values()]
     align_ids(files)
     folds = [(train.table, truth.table)] if train else None
@@ -82,7 +93,7 @@ def _read_lists(path: Path, truth: Layout, query: int | None, args: Namespace) -
         layout.roles.pop("score", None)
     elif "score" not in layout.roles:
         raise UsageError(
-            f"{path} has no rank or score column to order its lists. Name one with "
+            "there is no rank or score column to order the lists. Name one with "
             "--rank (lowest first) or --score (highest first), as in --score 3."
         )
     return convert(layout, args)
@@ -95,7 +106,7 @@ def _evaluate(
     rules: measuring.Rules,
     args: Namespace,
 ) -> Evaluation:
-    try:
+    with about(lists.layout.file.path):
         return evaluate_lists(
             lists.table,
             truth.table,
@@ -106,5 +117,3 @@ def _evaluate(
             progress=show_progress(),
             **rules.keywords,
         )
-    except ValueError as error:
-        raise UsageError(f"scoring {lists.path}: {explain(error)}") from None

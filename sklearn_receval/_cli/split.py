@@ -8,30 +8,30 @@ from pathlib import Path
 
 import numpy as np
 
-from sklearn_receval._cli.data import align_ids, read_data
-from sklearn_receval._cli.files import ending
-from sklearn_receval._cli.layout import Layout
+from sklearn_receval._cli.data import read_log
 from sklearn_receval._cli.messages import UsageError, say
 from sklearn_receval._cli.results import Results
 from sklearn_receval._cli.saving import check_target, save
 from sklearn_receval._cli.splitting import make_split, needs_time
-from sklearn_receval._utils.typing import Ints
 
 
 def run(args: Namespace) -> None:
     """Split a file."""
     ignore = ["rating"] if needs_time(args) else ["rating", "time"]
-    data = read_data(args.file, args, ignore=ignore, basket=args.basket or "none")
-    align_ids([data])
+    data = read_log(args, ignore)
+    layout, ending = data.layout, data.layout.file.ending
     split = make_split(data, args)
     writers = {}
     for number, fold in enumerate(split.folds, start=1):
         suffix = f"-{number}" if len(split.folds) > 1 else ""
         for side, rows in zip(("train", "test"), fold, strict=True):
-            name = side + suffix + ending(args.file)
+            name = side + suffix + ending
             check_target(args.out / name, [args.file], force=args.force)
-            writers[name] = partial(_write, data.layout, rows)
-    stale = _earlier_folds(args, writers)
+            copied = layout.rows[rows]
+            if layout.header is not None:
+                copied = np.append(layout.header, copied)
+            writers[name] = partial(layout.file.write, copied, args.encoding)
+    stale = _earlier_folds(args, ending, writers)
     save(args.out, writers)
     for path in stale:
         path.unlink()
@@ -43,9 +43,9 @@ def run(args: Namespace) -> None:
     ).print(as_json=args.json)
 
 
-def _earlier_folds(args: Namespace, names: Collection[str]) -> list[Path]:
+def _earlier_folds(args: Namespace, ending: str, names: Collection[str]) -> list[Path]:
     """Return the files of another split, which would pass for folds of this one."""
-    pattern = r"(train|test)(-\d+)?" + re.escape(ending(args.file))
+    pattern = r"(train|test)(-\d+)?" + re.escape(ending)
     found = sorted(p for p in args.out.glob("t*") if re.fullmatch(pattern, p.name))
     stale = [p for p in found if p.name not in names and not p.samefile(args.file)]
     if stale and not args.force:
@@ -53,10 +53,3 @@ def _earlier_folds(args: Namespace, names: Collection[str]) -> list[Path]:
             f"{stale[0]} is of an earlier split. Pass --force to remove it."
         )
     return stale
-
-
-def _write(layout: Layout, rows: Ints, target: Path) -> None:
-    rows = layout.rows[rows]
-    if layout.header is not None:
-        rows = np.append(layout.header, rows)
-    layout.file.take(rows).write(target)

@@ -4,11 +4,14 @@ from argparse import Namespace
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn_receval._cli.data import Data, extent, period
-from sklearn_receval._cli.messages import UsageError
+from sklearn_receval._cli.data import Data, period
+from sklearn_receval._cli.messages import UsageError, warn
 from sklearn_receval._cli.names import SPLITS
 from sklearn_receval._utils.text import count
 from sklearn_receval._utils.typing import Ints
+from sklearn_receval.preprocessing import describe
+
+_FEWEST_TEST_ROWS = 20
 
 # Each flag's keyword, in the splitters that take it.
 _KEYWORDS = {
@@ -51,7 +54,7 @@ class Split:
                 "left_out_rows": left_out,
             }
             if self.name == "temporal":
-                fold["test_times"] = extent(self.data.columns["time"].take(test))
+                fold["test_times"] = describe(self.data.table.take(test))["times"]
             folds.append(fold)
         return {"name": self.name, "splitter": repr(self.splitter), "folds": folds}
 
@@ -79,11 +82,8 @@ def make_split(data: Data, args: Namespace, ties: str | None = None) -> Split:
     """Split the data as the flags say, or else as suits it."""
     timed = "time" in data.columns
     name = args.split or ("temporal" if timed else "random")
-    if name in ("temporal", "leave-last") and not timed:
-        raise UsageError(
-            f"--split {name} needs times, but {data.path} has no time column. Name it "
-            "with --time, or use --split random."
-        )
+    if name in ("temporal", "leave-last"):
+        data.require("time", f"--split {name}")
     settings: dict[str, Any] = {}
     if name in ("temporal", "random") and not args.cutoff:
         # All temporal folds together test a fifth of the rows, up to ten folds.
@@ -104,4 +104,10 @@ def make_split(data: Data, args: Namespace, ties: str | None = None) -> Split:
                 )
             settings[keywords[name]] = "basket" if flag == "basket" else value
     splitter = SPLITS[name](**settings)
-    return Split(name, splitter, list(splitter.split(data.table)), data)
+    split = Split(name, splitter, list(splitter.split(data.table)), data)
+    if (n_tested := sum(len(test) for _, test in split.folds)) < _FEWEST_TEST_ROWS:
+        warn(
+            f"The test set has only {count(n_tested, 'row')}, too few to compare "
+            "models. Check the columns that were used, and the split."
+        )
+    return split

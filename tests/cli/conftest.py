@@ -23,9 +23,10 @@ class Command:
 
     def error(self, *argv):
         assert self(*argv, status=2) == ""
-        assert self.err.startswith("receval: error: ")
-        assert self.err.count("\n") == 1
-        return self.err
+        *warnings, error = self.err.splitlines()
+        assert all(line.startswith("receval: warning: ") for line in warnings)
+        assert error.startswith("receval: error: ")
+        return error
 
 
 @pytest.fixture

@@ -84,12 +84,13 @@ def test_closed_pipe_and_interrupt(receval, rows):
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_interrupt_within_a_query():
     sql = pytest.importorskip("sklearn_receval._cli.sql")
+    rows = pytest.importorskip("pyarrow").table({"a": [1]})
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
     timer.start()
     try:
         with pytest.raises(KeyboardInterrupt):
-            sql.query("SELECT max(hash(range)) FROM range(10000000000)")
+            sql.query("SELECT max(hash(range)) FROM range(10000000000)", rows=rows)
     finally:
         timer.cancel()
         signal.signal(signal.SIGINT, before)

@@ -55,7 +55,11 @@ ODD = ("x", "y", "z", "w")
 NEEDS_FLAGS = [
     (lambda r: text(r).encode("cp1252"), "--encoding", ["--encoding", "cp1252"]),
     (lambda r: text(r).encode("utf-16"), "--encoding", ["--encoding", "utf-16"]),
-    (lambda r: text(r, "::"), "--sep", ["--sep", "::"]),
+    (
+        lambda r: text(dated(r, "%FT%T"), "~~").replace(" ", "_"),
+        "--sep",
+        ["--sep", "~~"],
+    ),
     (lambda r: "Title\n" + text(r, header=None), "--skip 1", ["--skip", "1"]),
     (
         lambda r: text(dated(r, "%y|%j|%H")),
@@ -80,24 +84,24 @@ def test_the_message_names_the_flag_that_helps(receval, rows, make, advice, flag
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("a,b", "line 30002 has fewer fields"),
-        ("a,b,4,5,17", "line 30002 has more fields"),
+        ("a,b", "line 30002: Expected 4 columns, got 2"),
+        ("a,b,4,5,17", "line 30002: Expected 4 columns, got 5"),
         ("a,b,n/a,17", "'n/a' in data row 30001"),
         ('a,b,"1,234",17', "decimals or thousands"),
         ("a,b,1e999,17", "not finite"),
         ("a,b,4,soon", "'soon' in data row 30001"),
-        ("Total,,9,17", "'item_id' is empty in data row 30001"),
+        ("Total,,9,17", "'item_id' has '' in data row 30001"),
         ("a,1.23457E+11,4,17", "rounded"),
         (",".join(NAMES), "a second header"),
         ('a,"b,4,17', "line 30002"),
     ],
 )
-def test_an_odd_row_beyond_the_sniffers_sample(receval, line, message):
+def test_an_odd_row_far_down(receval, line, message):
     content = text([(n % 9, n % 7, 3, n) for n in range(30_000)]) + line + "\n"
     assert message in receval.error("compare", write("a.csv", content + "c,d,1,5\n"))
 
 
-def test_rows_that_the_sniffer_would_drop(receval):
+def test_hashes_and_apostrophes_are_data(receval):
     pairs = [(f"u{n % 3}", f"i{n}") for n in range(12)]
     write("a.csv", text([*pairs, ("#1", "'tis'")], header=None))
     assert "--no-header" in receval.error("split", "a.csv", "--out", "o")
@@ -156,10 +160,10 @@ def test_a_name_is_no_pattern(receval, rows):
     [
         ("a.csv", "", "no rows"),
         ("a.csv", "user,item\n", "no rows"),
-        ("a.csv", "user,user,item\n1,2,3\n", "several possible user columns"),
-        ("a.xlsx", "PK", "save it as CSV"),
+        ("a.csv", "user,user,item\n1,2,3\n", "the user may be any of"),
+        ("a.zip", "PK", "Unpack it"),
         ("a.csv.gz", gzip.compress(b"user,item\n" + b"1,2\n" * 99)[:-12], "a.csv.gz"),
-        ("a.parquet", "user,item\n", "as parquet"),
+        ("a.parquet", "user,item\n", "not a parquet file"),
         ("a.json", '[\n{"user": 1}\n]', "one object a line"),
     ],
     ids=range(7),

@@ -32,7 +32,11 @@ def test_ids_that_lost_their_zeros_are_refused(receval, spelling):
     assert f"'{spelling}' and the lists have '7'" in receval.error(
         "score", "truth.csv", "a.csv"
     )
-    write("b.csv", f"user,item,rank\n1,7,1\n1,{spelling},2\n")
+
+
+def test_leading_zeros_make_another_id(receval):
+    write("truth.csv", "user,item\n1,007\n")
+    write("b.csv", "user,item,rank\n1,7,1\n1,007,2\n")
     assert mrr(receval, "truth.csv", "b.csv") == {"b": 0.5}
 
 
