@@ -59,7 +59,8 @@ def ours_groups(data, n_specs):
 
 
 def ours_diversity(data, k):
-    return ours_factors(data, [f"diversity@{k}"])
+    run, _ = ours_factors(data, [f"diversity@{k}"])
+    return run, lambda result: {}  # the two cutoffs have no value in common
 
 
 diversity_10 = partial(ours_diversity, k=10)

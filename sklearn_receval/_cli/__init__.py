@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
-            _run(sys.argv[1:] if argv is None else argv)
+            return _run(sys.argv[1:] if argv is None else argv)
         finally:
             sys.stdout.flush()
     except BrokenPipeError:
@@ -33,13 +33,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (UsageError, ValueError, OSError, ImportError, MemoryError) as error:
         say(f"receval: error: {explain(error)}")
         return 2
-    return 0
 
 
-def _run(argv: Sequence[str]) -> None:
+def _run(argv: Sequence[str]) -> int:
     if not argv:
         importlib.import_module("sklearn_receval._demo").main()
-        return
+        return 0
     args = make_parser().parse_args(argv)
     needed = ["duckdb", "pyarrow", "tqdm"]
     if getattr(args, "report", None):
@@ -48,4 +47,4 @@ def _run(argv: Sequence[str]) -> None:
         import_extra(module, extra="cli")
     with warnings.catch_warnings():
         warnings.showwarning = lambda w, *_: warn(explain(w))
-        importlib.import_module(f"{__name__}.{args.command}").run(args)
+        return importlib.import_module(f"{__name__}.{args.command}").run(args) or 0

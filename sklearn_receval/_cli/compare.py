@@ -3,28 +3,25 @@
 from argparse import Namespace
 from typing import Any
 
-from sklearn.dummy import DummyRegressor
-
 from sklearn_receval._cli import measuring
 from sklearn_receval._cli.data import Data, read_log
 from sklearn_receval._cli.messages import UsageError, show_progress
+from sklearn_receval._cli.models import choose_rankers, make_model, tuned
 from sklearn_receval._cli.names import PREDICTORS, RANKERS
 from sklearn_receval._cli.results import Results, ResultTable
 from sklearn_receval._cli.splitting import make_split, needs_time
 from sklearn_receval._comparison import Comparison, cross_compare
 from sklearn_receval._data.interactions import is_heavy_tailed
-from sklearn_receval._models import RecommenderAdapter
+from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.options import NextItem
+from sklearn_receval._scorers.factories import make_scorers
 from sklearn_receval._utils.checks import suggest
-from sklearn_receval.baselines import Bias
 from sklearn_receval.metrics._spec import default_spec, parse_specs
 
 _OTHER_METRICS = ["recall@10", "coverage@10"]
 _NEXT_ITEM_METRICS = ["recall@10", "mrr@10"]
 _RATING_METRICS = ["rmse", "mae"]
-#: The time that itemknn takes grows with the square of the number of items.
-_MOST_KNN_ITEMS = 30_000
-_UNTUNED = "The models have their default settings; tuning can change their order."
+_UNTUNED = "The models have their default settings; --tune can change their order."
 
 
 def run(args: Namespace) -> None:
@@ -43,7 +40,9 @@ def run(args: Namespace) -> None:
     split = make_split(data, args, next_item.ties if next_item else None)
     table = data.table
     sides = ((table.take(train), table.take(test)) for train, test in split.folds)
-    rules = measuring.choose_rules(args, data, sides, next_item)
+    rules = measuring.choose_rules(args, [data], sides, next_item)
+    if ranking and not args.metrics and rules.group_metrics:
+        ranking[1:] = rules.group_metrics
 
     y = data.y
     are_counts = y is not None and any(is_heavy_tailed(y[f[0]]) for f in split.folds)
@@ -57,25 +56,27 @@ def run(args: Namespace) -> None:
     repeats = "sum" if are_counts else "mean"
     settings = {"random_state": args.seed, "repeats": repeats, "catalog": catalog}
 
+    X = table.select([role for role in data.columns if role != "rating"])
+    chosen: dict[str, list[dict[str, Any]]] = {}
+
     def measure(names: list[str], metrics: list[str]) -> Comparison:
-        return cross_compare(
-            {name: _make_model(name, settings) for name in names},
-            table.select([role for role in data.columns if role != "rating"]),
-            data.y,
-            cv=split.folds,
-            metrics=metrics,
-            progress=show_progress(),
-            **rules.keywords,
-        )
+        models = {name: make_model(name, settings) for name in names}
+        for name, model in models.items():
+            if args.tune and model._own_grid(Table(X)):
+                (scorer,) = make_scorers(metrics[0], **rules.keywords).values()
+                chosen[name] = []
+                models[name] = tuned(model, split.splitter, scorer, chosen[name])
+        options: dict[str, Any] = rules.keywords | {"progress": show_progress()}
+        return cross_compare(models, X, y, cv=split.folds, metrics=metrics, **options)
 
     leaderboards = []
     if ranking:
-        names, notes = _choose_rankers(args, data, rules)
+        n_items, exclude_seen = data.summary()["items"], rules.keywords["exclude_seen"]
+        names, notes = choose_rankers(args, n_items, exclude_seen)
         ranked = measure(names, ranking)
-        notes = [*measuring.describe_counts(ranked), *notes, _UNTUNED]
-        n_cold, n_users = (
-            measuring.total(ranked, f"{n}_users") for n in ("cold", "test")
-        )
+        notes = [*measuring.describe_counts(ranked), *notes]
+        notes += [] if args.tune else [_UNTUNED]
+        n_cold, n_users = ranked._count("cold_users"), ranked._count("test_users")
         if split.name == "temporal" and 2 * n_cold > n_users:
             notes.append("To test users who have a history, try --split leave-last.")
         if catalog is not None:
@@ -95,6 +96,13 @@ def run(args: Namespace) -> None:
     if ranking and any(spec.needs_ranking for spec in parse_specs(ranking)):
         sections["Protocol"] = rules.lines
     facts["protocol"] = rules.summary()
+    if args.tune:
+        facts["tuned"] = chosen
+        sections["Tuned on the training rows"] = [
+            f"{name}: {', '.join(f'{key}={value!r}' for key, value in best.items())}"
+            for name, folds in chosen.items()
+            for best in folds
+        ]
     title = f"Baselines on {args.file.name}"
     measuring.finish(args, title, Results(facts, sections, leaderboards), split)
 
@@ -153,30 +161,3 @@ def _refuse_ratings(args: Namespace, data: Data) -> None:
     needs += [name for name in args.models or [] if name in PREDICTORS]
     if needs:
         data.require("rating", needs[0])
-
-
-def _choose_rankers(
-    args: Namespace, data: Data, rules: measuring.Rules
-) -> tuple[list[str], list[str]]:
-    """Return the models' names, and a note on any usual one that is left out."""
-    if args.models:
-        return [name for name in args.models if name != "mean"], []
-    names = ["random", "popular", "puresvd"]
-    if args.next_item:
-        names.append("sequential-rules")
-    if not rules.keywords["exclude_seen"]:
-        names.append("personal-popular")
-    if data.summary()["items"] <= _MOST_KNN_ITEMS:
-        return [*names, "itemknn"], []
-    return names, [
-        f"itemknn is left out, being slow on over {_MOST_KNN_ITEMS:,} items. To run "
-        "it, name it in --models."
-    ]
-
-
-def _make_model(name: str, settings: dict[str, Any]) -> Any:
-    if name == "mean":
-        return RecommenderAdapter(DummyRegressor())
-    model = Bias() if name == "bias" else RANKERS[name]()
-    taken = settings.keys() & model.get_params()
-    return model.set_params(**{key: settings[key] for key in taken})

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -92,6 +92,17 @@ def read_file(path: Path, args: Namespace) -> File:
     lines = pa.table({"line": pa.array(records, pa.string())})
     cells = _read_objects(lines) if form == "jsonl" else _read_trec(lines)
     return File(path, form, end, cells, "\n".join(records))
+
+
+def check_target(target: Path, sources: Iterable[Path], *, force: bool) -> None:
+    """Raise if `target` must not be written."""
+    places = [place for place in (target, *target.resolve().parents) if place.exists()]
+    if any(s.exists() and place.samefile(s) for s in sources for place in places):
+        raise UsageError(f"{target} or its folder is being read. Write elsewhere.")
+    if target.exists() and not target.is_file():
+        raise UsageError(f"{target} exists and is not a file. Choose another name.")
+    if not force and (target.exists() or target.is_symlink()):
+        raise UsageError(f"{target} exists. Pass --force to overwrite it.")
 
 
 @contextmanager

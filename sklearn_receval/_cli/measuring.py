@@ -5,15 +5,15 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from sklearn_receval._cli.data import Data
-from sklearn_receval._cli.messages import say, warn
+from sklearn_receval._cli.files import check_target
+from sklearn_receval._cli.groups import group_metrics, read_item_groups
+from sklearn_receval._cli.messages import UsageError, say, warn
 from sklearn_receval._cli.report import write_report
 from sklearn_receval._cli.results import Results, ResultTable
-from sklearn_receval._cli.saving import check_target, save
 from sklearn_receval._cli.splitting import Split
 from sklearn_receval._comparison import Comparison
 from sklearn_receval._data.interactions import STRAY_SHARE, Interactions
@@ -21,7 +21,9 @@ from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.options import NextItem, Protocol
 from sklearn_receval._protocol.queries import seen_share
 from sklearn_receval._utils.errors import EvaluationWarning
+from sklearn_receval._utils.files import write_whole
 from sklearn_receval._utils.text import count
+from sklearn_receval.metrics._spec import parse_specs
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,26 @@ class Rules:
     keywords: dict[str, Any]
     lines: list[str]
 
+    @property
+    def group_metrics(self) -> list[str]:
+        """The metrics that show the item groups, if there are any."""
+        return group_metrics(self.keywords.get("item_groups"))
+
     def summary(self) -> dict[str, Any]:
         """Give the keywords as JSON can hold them."""
         given = self.keywords.get("given")
-        return self.keywords | ({"given": asdict(given)} if given else {})
+        shown = {k: v for k, v in self.keywords.items() if not isinstance(v, dict)}
+        return shown | ({"given": asdict(given)} if given else {})
 
 
 def begin(args: Namespace, sources: Sequence[Path]) -> None:
-    """Refuse a report that can't be written before any work is done."""
-    if args.report:
-        check_target(args.report, sources, force=args.force)
+    """Refuse what can't be written or measured before any work is done."""
+    sources = [*sources, *map(Path, filter(None, [args.item_groups]))]
+    for target in filter(None, [args.report, args.save]):
+        check_target(target, sources, force=args.force)
+    specs = parse_specs(args.metrics) if args.metrics else []
+    if args.item_groups and specs and not any(spec.needs_groups for spec in specs):
+        raise UsageError("No metric uses --item-groups. Add recall(group=NAME)@10.")
     # `describe_counts` says the same in the command's words.
     warnings.simplefilter("ignore", EvaluationWarning)
 
@@ -48,21 +60,27 @@ def begin(args: Namespace, sources: Sequence[Path]) -> None:
 def finish(
     args: Namespace, title: str, results: Results, split: Split | None = None
 ) -> None:
-    """Print the results and write the report."""
-    if args.report:  # first, as a pager may close the output early
-        write = partial(write_report, title, results, split)
-        save(args.report.parent, {args.report.name: write})
-        say(f"Wrote {args.report}.")
+    """Print the results and write the files."""
+    report = partial(write_report, title, results, split)
+    save = results.leaderboards[0].comparison.save
+    for path, write in (args.report, report), (args.save, save):
+        if path:  # first, as a pager may close the output early
+            write_whole(path.parent, {path.name: write})
+            say(f"Wrote {path}.")
     results.print(as_json=args.json)
 
 
 def choose_rules(
     args: Namespace,
-    data: Data,
+    files: Sequence[Data],
     folds: Iterable[tuple[Any, Any]] | None,
     next_item: NextItem | None = None,
 ) -> Rules:
-    """Settle the protocol; `folds` are pairs of training and test tables, if any."""
+    """Settle the protocol, for test rows that come from the first of `files`.
+
+    `folds` are pairs of training and test tables, if any.
+    """
+    data = files[0]
     threshold, rated = args.threshold, "rating" in data.columns
     if threshold is not None:
         data.require("rating", "--threshold")
@@ -101,6 +119,10 @@ def choose_rules(
             if exclude
             else f"{seen} can be recommended again; --exclude-seen leaves them out."
         )
+    if args.item_groups:
+        keywords["item_groups"] = read_item_groups(args, files)
+        source = "training popularity" if args.item_groups == "popularity" else None
+        lines.append(f"The item groups come from {source or args.item_groups}.")
     return Rules(keywords | {"exclude_seen": exclude}, lines)
 
 
@@ -120,24 +142,18 @@ def _read(rows: Any, query_col: str | None = None) -> Interactions:
     return Interactions.read(Table(rows), y, query_col=query_col)
 
 
-def total(comparison: Comparison, counted: str, name: str | None = None) -> int:
-    """Add up one of a model's counts over the folds."""
-    folds = comparison.evaluations[name or next(iter(comparison.evaluations))]
-    return sum(fold.counts[counted] for fold in folds)
-
-
 def describe_counts(comparison: Comparison) -> list[str]:
     """Say who and what was scored, and warn where that is not most of the data."""
-    users, targets = total(comparison, "test_users"), total(comparison, "targets")
-    n_folds = len(next(iter(comparison.evaluations.values())))
-    per_fold = ", counted once per fold" if n_folds > 1 else ""
+    total = comparison._count
+    users, targets = total("test_users"), total("targets")
+    per_fold = ", counted once per fold" if len(comparison._folds) > 1 else ""
     scored_on = count(targets, "target") if targets else "all their test rows"
     lines = [
-        f"Scored {total(comparison, 'scored_users'):,} of {count(users, 'test user')} "
+        f"Scored {total('scored_users'):,} of {count(users, 'test user')} "
         f"on {scored_on}{per_fold}."
     ]
-    if (queries := total(comparison, "test_queries")) > users:
-        scored = total(comparison, "scored_queries")
+    if (queries := total("test_queries")) > users:
+        scored = total("scored_queries")
         lines.append(f"{scored:,} of their {queries:,} queries are scored.")
 
     def add(part: int, whole: int, text: str) -> None:
@@ -146,24 +162,22 @@ def describe_counts(comparison: Comparison) -> list[str]:
         if 2 * part > whole:
             warn(lines[-1])
 
-    if 2 * (n_cold := total(comparison, "cold_users")) > users:
+    if 2 * (n_cold := total("cold_users")) > users:
         warn(f"{n_cold:,} of {users:,} ({n_cold / users:.0%}) test users are cold.")
     new = "targets are items that training lacks, so every model misses them."
-    add(total(comparison, "unreachable_targets"), targets, new)
+    add(total("unreachable_targets"), targets, new)
     for name in comparison.evaluations:
-        unlisted = total(comparison, "users_without_list", name)
+        unlisted = total("users_without_list", name)
         text = f"test users have no list from {name} (or only seen items in it)"
         text += " for some query" if queries > users else ""
         add(unlisted, users, f"{text}; those with a target score 0.")
-        if n_short := total(comparison, "short_lists", name):
+        if n_short := total("short_lists", name):
             lines.append(
                 f"{name} has {count(n_short, 'list')} shorter than the cutoff."
             )
-    results = chain(*comparison.evaluations.values())
-    cautions = [caution for result in results for caution in result.cautions.values()]
-    for caution in dict.fromkeys(
-        filter(None, [*cautions, comparison._cold_users_caution()])
-    ):
+    cautions = [text for fold in comparison._folds for text in fold.cautions.values()]
+    cautions += filter(None, [comparison._cold_users_caution()])
+    for caution in dict.fromkeys(cautions):
         warn(caution)
     return lines
 

@@ -20,6 +20,7 @@ _FLAGS = {
     "cold_users": "--cold-users",
     "cutoffs": "--cutoff",
     "gap": "--gap",
+    "item_groups": "--item-groups",
     "n_last": "--test-size",
     "n_splits": "--folds",
     "query_col": "--query",

@@ -18,6 +18,8 @@ RANKERS: dict[str, Any] = {
     "popular": baselines.Popular,
     "personal-popular": baselines.PersonalPopular,
     "itemknn": baselines.ItemKNN,
+    "userknn": baselines.UserKNN,
+    "rp3beta": baselines.RP3beta,
     "puresvd": baselines.PureSVD,
     "ease": baselines.EASE,
     "sequential-rules": baselines.SequentialRules,

@@ -67,6 +67,7 @@ def _add_compare(parser: Any) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help=_LOG)
     add = _group(parser, "the models")
     add("--models LIST", f"any of {', '.join([*RANKERS, *PREDICTORS])}", type=_names)
+    add("--tune", "tune each on the training rows alone", action="store_true")
     _add_protocol(parser)
     add = _group(parser, "next items, predicted from all the rows before them")
     add("--next-item", "which test rows or baskets", choices=["each", "last"])
@@ -77,23 +78,22 @@ def _add_compare(parser: Any) -> None:
 
 
 def _add_score(parser: Any) -> None:
-    add = partial(parser.add_argument, type=Path)
-    add("truth", metavar="TRUTH", help="the test interactions")
-    add("lists", nargs="+", metavar="LISTS", help="one file of lists per model")
-    add("--train", metavar="FILE", help="the training rows, which leave the lists")
+    file = partial(parser.add_argument, type=Path)
+    file("truth", metavar="TRUTH", help="the test interactions")
+    file("lists", nargs="+", metavar="LISTS", help="one file of lists per model")
+    file("--train", metavar="FILE", help="the training rows, which leave the lists")
     _add_protocol(parser)
+    add = _group(parser, "a gate for continuous integration")
+    add("--baseline NAME", "the model that the others are tested against")
+    add("--fail-if-worse", "exit with 1 if a test says so", action="store_true")
     _add_reading(parser)
-    _add_list_columns(parser)
-    _add_output(parser, report=True)
-
-
-def _add_list_columns(parser: Any) -> None:
     add = _group(parser, "columns of the lists")
     add("--query COL", "requests, each scored on its own; none for one query per user")
     add("--list-user COL", "if it differs from --user")
     add("--list-item COL", "if it differs from --item")
     add("--rank COL", "lowest first")
     add("--score COL", "highest first")
+    _add_output(parser, report=True)
 
 
 def _add_protocol(parser: Any) -> None:
@@ -104,6 +104,7 @@ def _add_protocol(parser: Any) -> None:
     add("--exclude-seen", seen, action=_SWITCH)
     cold = "test users without training rows (default: keep)"
     add("--cold-users", cold, choices=["keep", "drop"], default="keep")
+    add("--item-groups popularity|FILE", "for metrics such as recall(group=tail)@10")
 
 
 def _add_split(parser: Any) -> None:
@@ -143,12 +144,14 @@ def _add_output(parser: Any, *, report: bool) -> None:
     add("--json", "print the results as JSON", action="store_true")
     if report:
         add("--report FILE.html", "write tables and plots", type=Path)
+        add("--save FILE", "keep the comparison, for Comparison.load", type=Path)
     add("--force", "overwrite existing files", action="store_true")
 
 
 def _names(text: str) -> list[str]:
     # A comma within brackets separates a metric's options.
-    names = list(filter(None, map(str.strip, re.split(r",(?![^()]*\))", text))))
+    parts = re.findall(r"""(?:[^,(]|\((?:"[^"]*"|[^)])*\)?)+""", text)
+    names = list(filter(None, map(str.strip, parts)))
     if not names:
         raise argparse.ArgumentTypeError("give at least one name")
     return list(dict.fromkeys(names))

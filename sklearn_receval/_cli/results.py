@@ -23,7 +23,7 @@ class ResultTable:
     @property
     def tested_specs(self) -> list[str]:
         """The metrics that have intervals and tests."""
-        return list(next(iter(self.comparison.evaluations.values()))[0].per_user)
+        return list(self.comparison._folds[0].per_user)
 
     def summary(self) -> dict[str, Any]:
         """Give the values, intervals, counts and p-values."""

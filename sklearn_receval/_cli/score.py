@@ -8,23 +8,26 @@ from sklearn_receval._cli.checks import check_unused
 from sklearn_receval._cli.data import Data, align_ids, convert
 from sklearn_receval._cli.files import ending, read_file
 from sklearn_receval._cli.layout import Layout, find_layout
-from sklearn_receval._cli.messages import UsageError, about, show_progress
+from sklearn_receval._cli.messages import UsageError, about, say, show_progress
 from sklearn_receval._cli.results import Results
 from sklearn_receval._comparison import compare
+from sklearn_receval._comparison.comparison import Comparison
 from sklearn_receval._data.interactions import is_heavy_tailed
 from sklearn_receval._evaluation.lists import evaluate_lists
 from sklearn_receval._evaluation.result import Evaluation
-from sklearn_receval.metrics._spec import default_spec, parse_specs
+from sklearn_receval.metrics._spec import default_spec
 
 _OTHER_METRICS = ["recall@10", "mrr@10"]
 
 
-def run(args: Namespace) -> None:
-    """Score each file of lists against the truth."""
+def run(args: Namespace) -> int:
+    """Score each file of lists against the truth, and return the exit status."""
     sources = [args.truth, *args.lists, *filter(None, [args.train])]
     measuring.begin(args, sources)
-    if args.metrics:
-        parse_specs(args.metrics)
+    if args.fail_if_worse and not (args.baseline and len(args.lists) > 1):
+        raise UsageError(
+            "--fail-if-worse needs --baseline, and a second file of lists."
+        )
     roles = {role: getattr(args, role) for role in ("user", "item", "rating", "time")}
     with about(args.truth):
         layout = find_layout(read_file(args.truth, args), roles, args)
@@ -41,7 +44,6 @@ def run(args: Namespace) -> None:
         truth = convert(layout, args, ignore=["time"])
     check_unused(layout, roles | {"time": "none"})
     are_counts = truth.y is not None and is_heavy_tailed(truth.y)
-    args.metrics = args.metrics or [default_spec(are_counts), *_OTHER_METRICS]
     train = None
     if args.train:
         with about(args.train):
@@ -50,14 +52,18 @@ def run(args: Namespace) -> None:
     files = [truth, *filter(None, [train]), *lists.values()]
     align_ids(files)
     folds = [(train.table, truth.table)] if train else None
-    rules = measuring.choose_rules(args, truth, folds)
+    rules = measuring.choose_rules(args, files, folds)
+    others = rules.group_metrics or _OTHER_METRICS
+    args.metrics = args.metrics or [default_spec(are_counts), *others]
     comparison = compare(
-        {n: _evaluate(data, truth, train, rules, args) for n, data in lists.items()}
+        {n: _evaluate(data, truth, train, rules, args) for n, data in lists.items()},
+        args.baseline,
     )
+    failures = _worse_than_baseline(comparison) if args.fail_if_worse else []
     facts = {
         "truth": truth.summary(),
         "train": train and train.summary(),
-        "protocol": rules.keywords,
+        "protocol": rules.summary(),
     }
     described = [line for data in files for line in data.describe()]
     notes = measuring.describe_counts(comparison)
@@ -65,6 +71,21 @@ def run(args: Namespace) -> None:
     sections = {"Data": described, "Protocol": rules.lines}
     title = f"Lists scored on {args.truth.name}"
     measuring.finish(args, title, Results(facts, sections, leaderboards))
+    for line in failures:
+        say(line)
+    return 1 if failures else 0
+
+
+def _worse_than_baseline(comparison: Comparison) -> list[str]:
+    spec, baseline = comparison._specs[0], str(comparison.baseline)
+    if not comparison._has_interval(spec):
+        raise UsageError(f"{spec} has no test. Put another metric first in --metrics.")
+    return [
+        f"receval: {name} is significantly worse than {baseline} on {spec} "
+        f"(p = {comparison.p_value(spec, name, baseline):.2g})."
+        for name in comparison.scores
+        if comparison._beats(spec, baseline, name)
+    ]
 
 
 def _name(paths: list[Path]) -> dict[str, Path]:

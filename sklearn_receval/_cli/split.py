@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from sklearn_receval._cli.data import read_log
+from sklearn_receval._cli.files import check_target
 from sklearn_receval._cli.messages import UsageError, say
 from sklearn_receval._cli.results import Results
-from sklearn_receval._cli.saving import check_target, save
 from sklearn_receval._cli.splitting import make_split, needs_time
+from sklearn_receval._utils.files import write_whole
 
 
 def run(args: Namespace) -> None:
@@ -32,7 +33,7 @@ def run(args: Namespace) -> None:
                 copied = np.append(layout.header, copied)
             writers[name] = partial(layout.file.write, copied, args.encoding)
     stale = _earlier_folds(args, ending, writers)
-    save(args.out, writers)
+    write_whole(args.out, writers)
     for path in stale:
         path.unlink()
         say(f"Removed {path}, a fold of an earlier split.")

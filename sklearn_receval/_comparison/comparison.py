@@ -345,8 +345,10 @@ class Comparison:
     def _leaderboard(self) -> Leaderboard:
         return make_leaderboard(self)
 
-    def _count(self, name: str) -> int:
-        return sum(fold.counts[name] for fold in self._folds)
+    def _count(self, counted: str, name: str | None = None) -> int:
+        """Add up one of the counts over the folds, by default the first model's."""
+        folds = self._folds if name is None else self._runs[name][0]
+        return sum(fold.counts[counted] for fold in folds)
 
     @property
     def _has_steps(self) -> bool:

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import numpy as np
 
+from sklearn_receval._utils.files import write_whole
 from sklearn_receval._utils.typing import Array
 
 Result = TypeVar("Result")
@@ -46,10 +46,8 @@ def write_archive(path: str | PathLike[str], kind: str, record: Any) -> None:
 
     index = {"format": FORMAT, "version": VERSION, "kind": kind, "result": record}
     text = json.dumps(index, default=encode)
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {path.parent}; make it first.")
-    with TemporaryDirectory(dir=path.parent, prefix=".receval-") as folder:
-        draft = Path(folder, "draft")
+
+    def write(draft: Path) -> None:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
             file.writestr(_INDEX, text)
             for name, array in members.values():
@@ -58,7 +56,8 @@ def write_archive(path: str | PathLike[str], kind: str, record: Any) -> None:
                         member.write(json.dumps(array.tolist()).encode())
                     else:
                         np.save(member, array)
-        draft.replace(path)
+
+    write_whole(path.parent, {path.name: write})
 
 
 def read_archive(

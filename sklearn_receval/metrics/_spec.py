@@ -232,6 +232,13 @@ def _read_options(metric: Metric, written: str, spec: str) -> dict[str, Any]:
     return options
 
 
+def quote_option(text: str) -> str:
+    """Write an option's value so that a spec can hold it."""
+    if not re.search(r"""[,()=]|^["']""", text):
+        return text
+    return f"'{text}'" if '"' in text else f'"{text}"'
+
+
 def _read_value(text: str) -> Any:
     for number in int, float:
         with suppress(ValueError):

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from sklearn_receval import Comparison
 from tests.cli.samples import write
 
 BIG = 2**53
@@ -100,3 +101,62 @@ def test_users_text_stays_text(receval):
     assert "--force" in receval.error("score", "<i>.csv", *files, *flags)
     receval("score", "<i>.csv", *files, *flags, "--force")
     assert Path("r.html").read_text(encoding="utf-8") == page
+
+
+@pytest.fixture
+def models(receval):
+    """Lists for 30 users: a target first, always second, and second for just one."""
+    write("truth.csv", "user,item\n" + "".join(f"{user},1\n" for user in range(30)))
+    for name, n_worse in {"old": 0, "bad": 30, "alike": 1}.items():
+        rows = (f"{u},1,{2 + (u < n_worse) * 2}\n{u},2,3\n" for u in range(30))
+        write(f"{name}.csv", "user,item,rank\n" + "".join(rows))
+
+
+@pytest.mark.parametrize(
+    ("other", "baseline", "status"),
+    [("bad", "old", 1), ("alike", "old", 0), ("bad", "bad", 0)],
+)
+def test_the_gate_fails_only_a_significantly_worse_model(
+    receval, models, other, baseline, status
+):
+    flags = "--baseline", baseline, "--fail-if-worse", "--save", "kept.zip"
+    receval("score", "truth.csv", "old.csv", f"{other}.csv", *flags, status=status)
+    assert ("bad is significantly worse than old on ndcg@10" in receval.err) == status
+    assert f"better, worse than {baseline}" in receval.out
+    assert Comparison.load("kept.zip").baseline == baseline
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--fail-if-worse", "needs --baseline"),
+        ("--baseline olt", "Did you mean 'old'?"),
+        ("--baseline old --fail-if-worse --metrics personalization@2", "has no test"),
+        ("--item-groups popularity", "--item-groups popularity can't apply"),
+        ("--item-groups popularity --metrics mrr", "No metric uses --item-groups"),
+        ("--metrics mrr(group=a)", "needs --item-groups"),
+        ("--item-groups old.csv", "it must have two columns"),
+    ],
+)
+def test_mistakes_in_gates_and_groups(receval, models, flags, message):
+    assert message in receval.error(
+        "score", "truth.csv", "old.csv", "bad.csv", *flags.split()
+    )
+
+
+def test_item_groups_from_a_file(receval):
+    write("truth.csv", "user,item\n1,1\n1,2\n1,3\n1,4\n")
+    write("a.csv", "user,item,rank\n1,1,1\n1,3,2\n")
+    write(
+        "groups.csv", 'Item;Kind\n1;Toys\n2;Toys\n3;"Books (old, new)"\n4;\n9;Other\n'
+    )
+    flags = "score", "truth.csv", "a.csv", "--item-groups", "groups.csv"
+    scores = receval.json(*flags)["ranking"]["models"]["a"]["scores"]
+    books = 'recall(group="Books (old, new)")@10'
+    assert list(scores.items())[1:] == [(books, 1), ("recall(group=Toys)@10", 0.5)]
+    named = receval.json(*flags, "--metrics", f"{books},mrr")["ranking"]["models"]["a"]
+    assert named["scores"] == {books: 1, "mrr": 1}
+    write("groups.csv", "1,Toys\n1,Books\n")
+    assert "item 1 is in several groups" in receval.error(*flags)
+    write("groups.csv", "Toys,1\n")
+    assert "its first column has no item such as '1'" in receval.error(*flags)

@@ -151,8 +151,6 @@ def test_other_files_are_named_for_what_they_are(tmp_path):
         Comparison.load(path)
     with pytest.raises(FileNotFoundError):
         Comparison.load(tmp_path / "missing")
-    with pytest.raises(FileNotFoundError, match="There is no folder"):
-        RESULTS["lists"]().save(tmp_path / "missing" / "result")
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
