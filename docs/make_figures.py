@@ -9,8 +9,10 @@ from matplotlib.figure import Figure
 from sklearn_receval import (
     TemporalSplit,
     baselines,
+    compare,
     cross_compare,
     datasets,
+    evaluate,
     holdout_split,
     plot,
 )
@@ -26,8 +28,8 @@ def picture(name, width=6, height=3.4, n_axes=1):
     figure.savefig(IMAGES / f"{name}.png", dpi=100, metadata={"Software": None})
 
 
-def main():
-    """Draw each display on generated data."""
+def draw_four_models():
+    """Draw the displays of four baselines on generated data."""
     X, _ = datasets.make_interactions()
     cv = TemporalSplit(n_splits=3, time_col=2)
     models = {
@@ -64,5 +66,20 @@ def main():
             plot.ExposureDisplay.from_estimator(model, X_test, ax=ax)
 
 
+def draw_item_groups():
+    """Draw the comparison of the guide to the long tail."""
+    X, _ = datasets.make_interactions()
+    train, test = holdout_split(X, random_state=0)
+    models = {"Popular": baselines.Popular(), "EASE": baselines.EASE()}
+    specs = ["recall@10", "recall(group=head)@10", "recall(group=tail)@10"]
+    results = {
+        name: evaluate(model.fit(train), test, metrics=specs, item_groups="popularity")
+        for name, model in models.items()
+    }
+    with picture("item_groups", height=2.8) as ax:
+        plot.ItemGroupDisplay.from_comparison(compare(results), ax=ax)
+
+
 if __name__ == "__main__":
-    main()
+    draw_four_models()
+    draw_item_groups()
