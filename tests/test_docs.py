@@ -1,16 +1,19 @@
 """Every snippet of the manual runs, and every link leads somewhere."""
 
 import doctest
+import hashlib
 import pkgutil
 import re
 import sys
 import types
+import zipfile
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import sklearn_receval
+from sklearn_receval.datasets import _movielens
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,12 +25,29 @@ def snippets(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
+@pytest.fixture
+def movielens_on_disk(data_path, tmp_path, monkeypatch):
+    """Put the real ratings where `fetch_movielens` looks before it downloads."""
+    folder = data_path("ml-latest-small")
+    path = tmp_path / "ml-latest-small.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in ("ratings.csv", "README.txt"):
+            archive.write(folder / name, f"ml-latest-small/{name}")
+    monkeypatch.setenv("SCIKIT_LEARN_DATA", str(tmp_path))
+    # Packed anew, the files have another checksum than GroupLens's archive.
+    sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+    listed = _movielens._ARCHIVES["latest-small"]._replace(sha256=sha256)
+    monkeypatch.setitem(_movielens._ARCHIVES, "latest-small", listed)
+
+
 @pytest.mark.filterwarnings("ignore:OptunaSearchCV is experimental")
 @pytest.mark.filterwarnings("ignore:`optuna.terminator` module:FutureWarning")
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if snippets(p, "py(?:thon|con)")], ids=lambda p: p.name
 )
-def test_python_snippets(page, tmp_path, monkeypatch):
+def test_python_snippets(page, tmp_path, monkeypatch, request):
+    if any("fetch_movielens(" in s for s in snippets(page, "py(?:thon|con)")):
+        request.getfixturevalue("movielens_on_disk")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     # As __main__, so that classes of the page are pickled by value, as a script's are.
