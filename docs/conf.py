@@ -39,6 +39,7 @@ html_theme_options = {"navbar_center": [], "show_toc_level": 2}
 
 def is_inherited_noise(app, what, name, member, skip, options):
     """Leave out what scikit-learn adds to every estimator, as `set_fit_request`."""
+    member = getattr(member, "fget", member)  # a property has no module of its own
     if str(getattr(member, "__module__", "")).startswith("sklearn."):
         return True
     return None
