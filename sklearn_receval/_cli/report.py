@@ -31,7 +31,7 @@ p { margin: .2rem 0 }
 .wide { overflow-x: auto; margin: .8rem 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums;
   min-width: min(100%, 40rem) }
-th, td { padding: .3rem .9rem; white-space: nowrap }
+th, td { padding: .3rem .6rem; white-space: nowrap }
 th { border-bottom: 2px solid #8993a1 }
 tbody tr:nth-child(even) { background: #f3f5f8 }
 caption, small, footer { color: #566070; font-size: .85rem }

@@ -103,4 +103,7 @@ class ItemKNN(HistoryBaseline):
         return partial(LinearScores, similarity.T.tocsr(), columns=similarity)
 
     def _own_grid(self, table: Table) -> dict[str, list[Any]]:
-        return {"n_neighbors": [10, 20, 50, 100, 200, 500], "shrinkage": [0, 10, 100]}
+        return {
+            "n_neighbors": [10, 20, 50, 100, 200, 500],
+            "shrinkage": [0, 10, 100, 1000],
+        }
