@@ -60,6 +60,7 @@ _WORD_START = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
 
 
 @lru_cache(4096, typed=True)
+@lru_cache(maxsize=4096, typed=True)
 def _words(name: Hashable) -> str:
     """Write a name as lower-case words with single spaces between them."""
     text = re.sub(_WORD_START, " ", re.sub(_NOTE, "", str(name).strip()))

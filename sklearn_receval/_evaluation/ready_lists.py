@@ -1,6 +1,7 @@
 """Lists that were made elsewhere, read as scores."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,8 +33,11 @@ from sklearn_receval._ranking.kernels.pairs import reverse
 from sklearn_receval._ranking.listed import ListedScores
 from sklearn_receval._utils.devices import to_host
 from sklearn_receval._utils.errors import Parameter, ParameterError
-from sklearn_receval._utils.groups import ranges
+from sklearn_receval._utils.groups import ranges, run_bounds, weighted_blocks
+from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import Array, Ints
+
+_CACHED_ROWS = 2**17
 
 
 class ReadyLists(NamedTuple):
@@ -278,14 +282,12 @@ def _check_one_request_each(table: Table, name: Any) -> None:
 
 def _check_distinct(lists: ReadyLists) -> None:
     groups = _number_lists(lists.users, lists.query_ids)
-    n_items = len(lists.items.ids)
-    is_small = (int(groups.max(initial=0)) + 1) * n_items < 2**32
-    keys: Array = groups.astype(np.uint32 if is_small else np.int64)
-    keys *= n_items
-    np.add(keys, lists.items.codes, out=keys, casting="unsafe")
-    keys.sort()
-    if (is_repeated := keys[1:] == keys[:-1]).any():
-        group, item = divmod(int(keys[is_repeated.argmax()]), n_items)
+    bounds, parts = run_bounds(groups), [slice(None)]
+    if len(bounds) == groups.max(initial=0) + 2:  # each list's rows are together
+        runs = weighted_blocks(np.diff(bounds), _CACHED_ROWS)
+        parts = [slice(bounds[part.start], bounds[part.stop]) for part in runs]
+    find = partial(_find_repeat, groups, lists.items)
+    for group, item in filter(None, Workers(None, local=True).map(find, parts)):
         owner = _owner(lists.users, lists.query_ids, (groups == group).argmax())
         raise ParameterError(
             f"The list of {owner} has item {lists.items.ids.item(item)!r} twice. Keep "
@@ -294,3 +296,15 @@ def _check_distinct(lists: ReadyLists) -> None:
             Parameter("query_col", ...),
             ".",
         )
+
+
+def _find_repeat(groups: Ints, items: Coded, rows: slice) -> tuple[int, int] | None:
+    """Return a group and an item that several of the rows have."""
+    groups, n_items = groups[rows], len(items.ids)
+    is_small = (int(groups.max(initial=0)) + 1) * n_items < 2**32
+    keys: Array = groups.astype(np.uint32 if is_small else np.int64)
+    keys *= n_items
+    np.add(keys, items.codes[rows], out=keys, casting="unsafe")
+    keys.sort()
+    repeated = keys[1:][keys[1:] == keys[:-1]]
+    return divmod(int(repeated[0]), n_items) if len(repeated) else None

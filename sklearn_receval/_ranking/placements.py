@@ -169,7 +169,16 @@ class Placements:
 
     def hits(self, k: int | Ints | None = None) -> Floats:
         """Return each query's expected number of targets in the top `k`."""
-        return self.placed.sum(self.placed.expect(np.ones_like, k))
+        if isinstance(k, np.ndarray):
+            return self.placed.sum(self.placed.expect(np.ones_like, k))
+        if k not in self._hits:
+            self._hits[k] = self.placed.sum(self.placed.expect(np.ones_like, k))
+        return self._hits[k].copy()
+
+    @cached_property
+    def _hits(self) -> dict[int | None, Floats]:
+        """The hits by cutoff, which several metrics ask for."""
+        return {}
 
     @cached_property
     def best_values(self) -> Floats:

@@ -65,7 +65,8 @@ def to_host(values: Any) -> Array:
             f"The rows of {values!r:.80} differ in length; give each the same number "
             "of values."
         ) from error
-    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+    is_bfloat = array.dtype.type.__name__ == "bfloat16"
+    return array.astype(np.float32) if is_bfloat else array
 
 
 def send(values: Array, like: Any) -> Any:

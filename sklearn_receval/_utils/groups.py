@@ -85,6 +85,8 @@ def order_within(groups: Ints, values: Array) -> Ints:
     """Order rows by group, then by value; equal values come in any order."""
     if is_ordered_within(groups, values):
         return np.arange(len(groups))
+    if is_sorted(values):  # as equal ones are
+        return stable_order(groups)
     by_value = np.argsort(values)
     return by_value[stable_order(groups[by_value])]
 

@@ -70,7 +70,11 @@ class TileSearch:
         self.alive: tuple[Ints, Floats] | None = None
         self.bits = len(users).bit_length()
         excluded = block.excluded
-        self.seen = np.sort(tiles.position[excluded.items] << self.bits | excluded.rows)
+        # Sorted by position and then by row, which is faster in 32 bits.
+        dtype = np.min_scalar_type(-((len(tiles.position) + 1) << self.bits))
+        self.seen = (tiles.position << self.bits).astype(dtype).take(excluded.items)
+        self.seen |= np.arange(len(users), dtype=dtype).repeat(excluded.sizes)
+        self.seen.sort()
 
     def run(self) -> tuple[Ints, Ints, Bools]:
         """Return the rows and items that can matter, and the rows given up on.
@@ -130,7 +134,7 @@ class TileSearch:
         return rows[kept], columns[kept] + tile.start, values[kept]
 
     def _mask(self, scores: Floats, active: Ints, tile: slice) -> None:
-        edges = [tile.start << self.bits, tile.stop << self.bits]
+        edges = np.array([tile.start, tile.stop], self.seen.dtype) << self.bits
         seen = self.seen[slice(*np.searchsorted(self.seen, edges))]
         slots = np.full(len(self.users), -1)
         slots[active] = np.arange(len(active))
