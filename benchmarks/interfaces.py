@@ -78,15 +78,7 @@ def jobs(X, y):
     yield "holdout_split", partial(receval.holdout_split, X, y)
     train, test, y_train, y_test = receval.holdout_split(X, y, random_state=0)
     users, models = test["user"], {}
-    for name in [
-        "Random",
-        "Popular",
-        "PersonalPopular",
-        "Bias",
-        "ItemKNN",
-        "RP3beta",
-        "PureSVD",
-    ]:
+    for name in BASELINES:
         model = models[name] = getattr(baselines, name)()
         yield f"{name}.fit", partial(model.fit, train, y_train)
         yield f"{name}.predict", partial(model.predict, test)

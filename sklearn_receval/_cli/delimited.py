@@ -33,7 +33,8 @@ def read_delimited(text: str, args: Namespace) -> tuple[Any, int]:
     [(width, _)] = Counter(width for width in widths if width > 1).most_common(1)
     skip = widths.index(width) if args.skip is None else args.skip
     cells = _parse(text, separator, width, skip, args.quotes is not False)
-    if args.quotes is None and '"' in text:
+    n_lines = 1 + max(text.count(end, 0, -2) for end in "\r\n")
+    if args.quotes is None and n_lines > skip + len(cells):
         _check_no_rows_in_cells(cells, separator, skip)
     return cells, skip
 
@@ -72,6 +73,8 @@ def _parse(text: str, separator: str, width: int, skip: int, has_quotes: bool) -
             f"{problem.replace(mark, separator)!r}. Fix it, or pass --sep, --skip for "
             'a title, or --no-quotes if " is plain text.'
         ) from None
+    if mark == separator:
+        return cells
     return pa.table([pc.replace_substring(c, mark, separator) for c in cells], names)
 
 

@@ -104,7 +104,7 @@ def read_numbers(cells: Cells, role: str) -> Any:
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
         return values
     text = values.cast(pa.string())
-    if pc.all(cells.match("(?i)true|false")).as_py():
+    if str(text[0]).isalpha() and pc.all(cells.match("(?i)true|false")).as_py():
         return text.cast(pa.bool_()).cast(pa.int64())
     problem = f"which is not a number. Fix it, or choose another column with --{role}."
     cells.refuse(pc.invert(cells.match(_NUMBER)), problem)
