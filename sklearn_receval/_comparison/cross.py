@@ -27,9 +27,10 @@ from sklearn_receval._protocol.leaks import check_whole_queries, find_queries
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._splitters.base import draw_seed, list_folds
 from sklearn_receval._utils.checks import check_flag, check_int
-from sklearn_receval._utils.estimators import clone_model, fit_weighted, with_settings
+from sklearn_receval._utils.estimators import clone_model, with_settings
 from sklearn_receval._utils.parallel import check_n_jobs
 from sklearn_receval._utils.progress import track
+from sklearn_receval._utils.sample_weight import fit_weighted
 from sklearn_receval._utils.typing import Array, Ints
 from sklearn_receval.metrics._spec import Spec, parse_specs
 

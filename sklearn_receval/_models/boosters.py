@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from sklearn_receval._utils.estimators import fit_weighted
 from sklearn_receval._utils.groups import run_bounds
+from sklearn_receval._utils.sample_weight import fit_weighted
 from sklearn_receval._utils.typing import Floats, Ints
 
 _RANKERS = ("lightgbm.LGBMRanker", "xgboost.XGBRanker", "catboost.CatBoostRanker")

@@ -26,7 +26,8 @@ from sklearn_receval._models.training import TrainingData
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._scorers import make_ranking_scorer
 from sklearn_receval._utils.checks import check_choice, check_int
-from sklearn_receval._utils.estimators import fit_weighted, with_settings
+from sklearn_receval._utils.estimators import with_settings
+from sklearn_receval._utils.sample_weight import fit_weighted
 from sklearn_receval._utils.typing import Array, ColumnKey, Floats
 from sklearn_receval.metrics._spec import default_spec
 

@@ -22,7 +22,8 @@ from sklearn_receval._ranking.rank import top_lists
 from sklearn_receval._splitters.per_user import PerUserHoldout
 from sklearn_receval._splitters.temporal import TemporalSplit
 from sklearn_receval._utils.checks import check_int
-from sklearn_receval._utils.estimators import clone_model, fit_weighted, with_settings
+from sklearn_receval._utils.estimators import clone_model, with_settings
+from sklearn_receval._utils.sample_weight import fit_weighted
 from sklearn_receval._utils.typing import ColumnKey
 from sklearn_receval.metrics._spec import parse_specs
 

@@ -6,7 +6,7 @@ from sklearn_receval._evaluation.model import Model
 from sklearn_receval._models.interfaces import Options
 from sklearn_receval._models.lists_model import ListsModel
 from sklearn_receval._models.training import TrainingData
-from sklearn_receval._utils.estimators import fit_weighted
+from sklearn_receval._utils.sample_weight import fit_weighted
 
 OPTIONS = ()
 

@@ -18,8 +18,9 @@ from sklearn_receval._models.interfaces import Options
 from sklearn_receval._models.table_model import TableModel
 from sklearn_receval._models.training import TrainingData
 from sklearn_receval._protocol.leaks import check_whole_queries, find_queries
-from sklearn_receval._utils.estimators import fit_weighted, walk
+from sklearn_receval._utils.estimators import walk
 from sklearn_receval._utils.groups import stable_order, starts_run
+from sklearn_receval._utils.sample_weight import fit_weighted
 from sklearn_receval._utils.typing import Array, Ints
 
 OPTIONS = ("n_negatives", "context", "user_features", "item_features", "validation")
