@@ -1,11 +1,14 @@
 """Look into scikit-learn objects of any kind, and copy them with changes."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
+
+CONTAINERS = (list, tuple, dict)
 
 
 def with_settings(target: Any, settings: Mapping[str, Any]) -> Any:
@@ -16,13 +19,9 @@ def with_settings(target: Any, settings: Mapping[str, Any]) -> Any:
     """
     if isinstance(target, type | FrozenEstimator):
         return target
-    if type(target) in (list, tuple):
-        parts = [with_settings(part, settings) for part in target]
-        is_same = all(new is old for new, old in zip(parts, target, strict=True))
-        return target if is_same else type(target)(parts)
-    if type(target) is dict:
-        changes = _changes(target, settings)
-        return target | changes if changes else target
+    hand_on = partial(with_settings, settings=settings)
+    if type(target) in CONTAINERS:
+        return map_container(hand_on, target)
     if any(hasattr(target, name) for name in settings):
         takes = getattr(target, "_takes_setting", lambda name: True)
         changes = {
@@ -32,7 +31,7 @@ def with_settings(target: Any, settings: Mapping[str, Any]) -> Any:
             if takes(name)
         }
     elif isinstance(target, BaseEstimator):
-        changes = _changes(target.get_params(deep=False), settings)
+        changes = changes_by(hand_on, target.get_params(deep=False))
     else:
         return target
     target = copy.copy(target) if changes else target
@@ -41,8 +40,19 @@ def with_settings(target: Any, settings: Mapping[str, Any]) -> Any:
     return target
 
 
-def _changes(values: dict[Any, Any], settings: Mapping[str, Any]) -> dict[Any, Any]:
-    new = {name: with_settings(value, settings) for name, value in values.items()}
+def map_container(change: Callable[[Any], Any], container: Any) -> Any:
+    """Apply `change` to a list's, tuple's or dict's values; copy only if one is new."""
+    if isinstance(container, dict):
+        changes = changes_by(change, container)
+        return container | changes if changes else container
+    values = list(map(change, container))
+    is_same = all(new is old for new, old in zip(values, container, strict=True))
+    return container if is_same else type(container)(values)
+
+
+def changes_by(change: Callable[[Any], Any], values: dict[Any, Any]) -> dict[Any, Any]:
+    """Return the entries for which `change` gives another object."""
+    new = {name: change(value) for name, value in values.items()}
     return {name: value for name, value in new.items() if value is not values[name]}
 
 
