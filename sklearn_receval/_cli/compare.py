@@ -16,7 +16,8 @@ from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.options import NextItem
 from sklearn_receval._scorers.factories import make_scorers
 from sklearn_receval._utils.checks import suggest
-from sklearn_receval.metrics._spec import default_spec, parse_specs
+from sklearn_receval.metrics._grammar import parse_specs
+from sklearn_receval.metrics._spec import default_spec
 
 _OTHER_METRICS = ["recall@10", "coverage@10"]
 _NEXT_ITEM_METRICS = ["recall@10", "mrr@10"]

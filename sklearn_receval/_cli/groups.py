@@ -9,7 +9,7 @@ from sklearn_receval._cli.data import Data
 from sklearn_receval._cli.files import read_file
 from sklearn_receval._cli.messages import UsageError, about
 from sklearn_receval._cli.values import Cells, read_ids
-from sklearn_receval.metrics._spec import quote_option
+from sklearn_receval.metrics._grammar import quote_option
 
 _MOST_GROUPS_SHOWN = 5
 

@@ -23,7 +23,7 @@ from sklearn_receval._protocol.queries import seen_share
 from sklearn_receval._utils.errors import EvaluationWarning
 from sklearn_receval._utils.files import write_whole
 from sklearn_receval._utils.text import count
-from sklearn_receval.metrics._spec import parse_specs
+from sklearn_receval.metrics._grammar import parse_specs
 
 
 @dataclass(frozen=True)

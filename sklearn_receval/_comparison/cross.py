@@ -32,7 +32,8 @@ from sklearn_receval._utils.parallel import check_n_jobs
 from sklearn_receval._utils.progress import track
 from sklearn_receval._utils.sample_weight import fit_weighted
 from sklearn_receval._utils.typing import Array, Ints
-from sklearn_receval.metrics._spec import Spec, parse_specs
+from sklearn_receval.metrics._grammar import parse_specs
+from sklearn_receval.metrics._spec import Spec
 
 
 @show_keywords

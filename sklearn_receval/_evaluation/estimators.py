@@ -8,7 +8,7 @@ from sklearn_receval._evaluation.prepared import prepare_test
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._protocol.keywords import Keywords, show_keywords
 from sklearn_receval._protocol.options import Protocol
-from sklearn_receval.metrics._spec import parse_specs
+from sklearn_receval.metrics._grammar import parse_specs
 
 
 @show_keywords

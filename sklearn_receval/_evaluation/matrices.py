@@ -43,7 +43,7 @@ from sklearn_receval._protocol.queries import ItemVectors, prepare
 from sklearn_receval._ranking.factors import read_factors
 from sklearn_receval._ranking.scores import MatrixScores, Scores
 from sklearn_receval._utils.typing import Array
-from sklearn_receval.metrics._spec import parse_specs
+from sklearn_receval.metrics._grammar import parse_specs
 
 
 @show_keywords

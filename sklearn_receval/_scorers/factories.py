@@ -12,15 +12,10 @@ from sklearn_receval._protocol.keywords import Keywords, show_keywords
 from sklearn_receval._protocol.options import KEYWORDS, Protocol
 from sklearn_receval._scorers.scorer import Scorer, ScorerGroup
 from sklearn_receval._utils.checks import check_flag
+from sklearn_receval.metrics._grammar import parse_spec, parse_specs, unbind
 from sklearn_receval.metrics._registry import REGISTRY, Metric, Reads, metric_of
 from sklearn_receval.metrics._rows import Rows
-from sklearn_receval.metrics._spec import (
-    Spec,
-    make_spec,
-    parse_spec,
-    parse_specs,
-    unbind,
-)
+from sklearn_receval.metrics._spec import Spec, make_spec
 
 _RANKING_KEYWORDS = (
     "threshold",

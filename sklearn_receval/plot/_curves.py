@@ -20,7 +20,7 @@ from sklearn_receval.metrics._curves import (
     precision_recall_points,
     roc_points,
 )
-from sklearn_receval.metrics._spec import parse_specs
+from sklearn_receval.metrics._grammar import parse_specs
 from sklearn_receval.plot._display import LineDisplay, from_zero, name_of
 
 _CHANCE = "_chance"

@@ -16,8 +16,8 @@ from scipy import sparse
 
 from sklearn_receval import evaluate_lists, evaluate_scores, metrics
 from sklearn_receval.metrics import _registry
+from sklearn_receval.metrics._grammar import parse_spec
 from sklearn_receval.metrics._registry import metric_of
-from sklearn_receval.metrics._spec import parse_spec
 from tests.metrics import formulas
 from tests.metrics.formulas import RANKING_CASES, ROW_CASES, mean_over_ties, over_rows
 

@@ -21,7 +21,7 @@ from sklearn_receval._ranking.factors import read_model_factors
 from sklearn_receval._ranking.lazy import SOURCE_COST, LazyScores
 from sklearn_receval._ranking.scores import FunctionScores, Scores
 from sklearn_receval._utils.typing import Array, ColumnKey, Ints
-from sklearn_receval.metrics._spec import parse_specs
+from sklearn_receval.metrics._grammar import parse_specs
 
 OPTIONS = ("session_col", "validation")
 #: How many sequences a model gets at once, which bounds the memory of a network.
