@@ -2,8 +2,8 @@
 
 from sklearn_receval._ranking.placements import Placements
 from sklearn_receval.metrics import (  # noqa: F401 (these register their specs)
-    _beyond_accuracy,
     _exposure,
+    _popularity,
     _registry,
     _similarity,
 )

@@ -1,4 +1,4 @@
-"""Metrics of how often the items are shown, in all lists together."""
+"""Metrics of how often items are shown: in each list, or in all lists together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,12 +10,18 @@ from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._protocol.item_groups import ItemGroups
 from sklearn_receval._protocol.queries import Queries
-from sklearn_receval._utils.typing import Ints
+from sklearn_receval._utils.typing import Floats, Ints
 from sklearn_receval.metrics._lists import Lists
 from sklearn_receval.metrics._registry import Group, built_in
 from sklearn_receval.metrics._spec import Spec
 
 Unit: TypeAlias = Literal["item", "group"]
+
+
+@built_in("lists")
+def exposure(lists: Lists, k: int, *, group: Group) -> Floats:
+    """Return the share of each list that a group of items fills."""
+    return lists.mean(lists.in_group(str(group)))
 
 
 class Exposure(NamedTuple):
