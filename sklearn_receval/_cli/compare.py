@@ -11,7 +11,7 @@ from sklearn_receval._cli.names import PREDICTORS, RANKERS
 from sklearn_receval._cli.results import Results, ResultTable
 from sklearn_receval._cli.splitting import make_split, needs_time
 from sklearn_receval._comparison import Comparison, cross_compare
-from sklearn_receval._data.interactions import is_heavy_tailed
+from sklearn_receval._data.heavy_tails import is_heavy_tailed
 from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.options import NextItem
 from sklearn_receval._scorers.factories import make_scorers

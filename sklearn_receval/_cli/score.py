@@ -12,7 +12,7 @@ from sklearn_receval._cli.messages import UsageError, about, say, show_progress
 from sklearn_receval._cli.results import Results
 from sklearn_receval._comparison import compare
 from sklearn_receval._comparison.comparison import Comparison
-from sklearn_receval._data.interactions import is_heavy_tailed
+from sklearn_receval._data.heavy_tails import is_heavy_tailed
 from sklearn_receval._evaluation.lists import evaluate_lists
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval.metrics._spec import default_spec

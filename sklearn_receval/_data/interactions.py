@@ -9,6 +9,7 @@ from scipy import sparse
 
 from sklearn_receval._data.frames import library
 from sklearn_receval._data.hashing import hash_with, scramble
+from sklearn_receval._data.heavy_tails import is_heavy_tailed
 from sklearn_receval._data.ids import Coded, Vocabulary
 from sklearn_receval._data.popularity import Popularity
 from sklearn_receval._data.queries import QueryKeys, Runs, read_queries
@@ -20,7 +21,6 @@ from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
 #: Up to this share, repeated or already seen pairs are taken for stray duplicates.
 STRAY_SHARE = 0.05
-HEAVY_TAIL = 20
 REPEATS = (None, "sum", "mean", "max", "last")
 
 
@@ -335,17 +335,6 @@ class Interactions:
         kept = (columns >= 0) & (values != 0)
         cells = (values[kept], columns[kept], self.seen.keep(kept).bounds.copy())
         return sparse.csr_matrix(cells, shape=(len(self.users), len(items)))
-
-
-def is_heavy_tailed(values: Array) -> bool:
-    """Tell whether the largest value is over 20 times the median positive one."""
-    limit = float(values.max(initial=0)) / HEAVY_TAIL
-    if limit <= 0 or (values.dtype.kind != "f" and limit <= 1):
-        return False
-    # Counting spares ratings and clicks the search for the median.
-    if 2 * np.count_nonzero(values >= limit) > np.count_nonzero(values > 0):
-        return False
-    return bool(np.median(values[values > 0].astype(np.float64)) < limit)
 
 
 def find_times(table: Table) -> Array | None:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_receval._data.heavy_tails import is_heavy_tailed
 from sklearn_receval._data.ids import Vocabulary
-from sklearn_receval._data.interactions import Interactions, is_heavy_tailed
+from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._protocol.steps import Steps
 from sklearn_receval._utils.typing import Floats
 

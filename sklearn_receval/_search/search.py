@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.parallel import Parallel, delayed
 
-from sklearn_receval._data.interactions import is_heavy_tailed
+from sklearn_receval._data.heavy_tails import is_heavy_tailed
 from sklearn_receval._data.sharing import sharing
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.fitted import needs_adapter, unwrap

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._data.interactions import HEAVY_TAIL
+from sklearn_receval._data.heavy_tails import HEAVY_TAIL
 from sklearn_receval._protocol.item_groups import (
     POPULARITY_GROUPS,
     ItemGroups,
