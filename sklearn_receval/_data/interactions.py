@@ -15,7 +15,7 @@ from sklearn_receval._data.popularity import Popularity
 from sklearn_receval._data.queries import QueryKeys, Runs, read_queries
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._data.table import Table
-from sklearn_receval._data.times import read_times
+from sklearn_receval._data.times import copy_times, find_times
 from sklearn_receval._utils.groups import combine_runs
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
@@ -183,7 +183,7 @@ class Interactions:
     def with_times(self, table: Table) -> "Interactions":
         """Return the log with the times in a table of the same rows."""
         timed = copy.copy(self)
-        timed.times = _read_times(table)
+        timed.times = copy_times(table)
         return timed
 
     def __add__(self, later: "Interactions") -> "Interactions":
@@ -335,21 +335,3 @@ class Interactions:
         kept = (columns >= 0) & (values != 0)
         cells = (values[kept], columns[kept], self.seen.keep(kept).bounds.copy())
         return sparse.csr_matrix(cells, shape=(len(self.users), len(items)))
-
-
-def find_times(table: Table) -> Array | None:
-    """Return a copy of the rows' times, if the table has any.
-
-    A column that was only found by its name, and holds no times, is passed over.
-    """
-    try:
-        return _read_times(table)
-    except ValueError:
-        if table.keys["time_col"] in table.names:
-            raise
-        return None
-
-
-def _read_times(table: Table) -> Array:
-    times = read_times(table)
-    return np.array(times.to_axis(times.values))

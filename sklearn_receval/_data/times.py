@@ -323,3 +323,22 @@ def _as_zone(zone: Any) -> tzinfo | None:
 def _offset(zone: tzinfo | None, seconds: int) -> int:
     local = datetime.fromtimestamp(seconds, zone).replace(tzinfo=None)
     return int((local - _EPOCH).total_seconds()) - seconds
+
+
+def find_times(table: Table) -> Array | None:
+    """Return a copy of the rows' times, if the table has any.
+
+    A column that was only found by its name, and holds no times, is passed over.
+    """
+    try:
+        return copy_times(table)
+    except ValueError:
+        if table.keys["time_col"] in table.names:
+            raise
+        return None
+
+
+def copy_times(table: Table) -> Array:
+    """Return a copy of the rows' times, as numbers or datetime64."""
+    times = read_times(table)
+    return np.array(times.to_axis(times.values))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._data.frames import Columns, Layout
-from sklearn_receval._data.interactions import find_times
 from sklearn_receval._data.pair_features import append_rows, read_pair_features, with_y
 from sklearn_receval._data.table import Table
+from sklearn_receval._data.times import find_times
 from sklearn_receval._evaluation.asking import ask_scores
 from sklearn_receval._evaluation.fitted import Fitted, Training
 from sklearn_receval._evaluation.model import ListingModel, Model

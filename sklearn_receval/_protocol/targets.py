@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sklearn_receval._data.ids import Vocabulary
-from sklearn_receval._data.interactions import STRAY_SHARE, Interactions, find_times
+from sklearn_receval._data.interactions import STRAY_SHARE, Interactions
 from sklearn_receval._data.sets import ItemSets
+from sklearn_receval._data.times import find_times
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.query_sets import QuerySets
 from sklearn_receval._utils.errors import Parameter, ParameterError

@@ -7,9 +7,9 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.pipeline import Pipeline
 
-from sklearn_receval._data.interactions import find_times
 from sklearn_receval._data.queries import code_queries
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
+from sklearn_receval._data.times import find_times
 from sklearn_receval._evaluation.fitted import unwrap
 from sklearn_receval._models import Recommender
 from sklearn_receval._scorers import make_scorers
