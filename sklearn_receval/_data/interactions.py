@@ -13,15 +13,14 @@ from sklearn_receval._data.heavy_tails import is_heavy_tailed
 from sklearn_receval._data.ids import Coded, Vocabulary
 from sklearn_receval._data.popularity import Popularity
 from sklearn_receval._data.queries import QueryKeys, Runs, read_queries
+from sklearn_receval._data.repeats import combine_repeats
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._data.table import Table
 from sklearn_receval._data.times import copy_times, find_times
-from sklearn_receval._utils.groups import combine_runs
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
 #: Up to this share, repeated or already seen pairs are taken for stray duplicates.
 STRAY_SHARE = 0.05
-REPEATS = (None, "sum", "mean", "max", "last")
 
 
 class Interactions:
@@ -308,15 +307,12 @@ class Interactions:
         """Combine one value per row into one per pair of `seen`; None counts rows."""
         if values is None and not self.repeat_share:
             return np.ones(len(self))
-        rows: Ints | slice = slice(None)
-        if repeats == "last" and self.times is not None:
-            rows = np.argsort(self.times, kind="stable")
-        pairs = self.user_codes[rows], self.item_codes[rows]
-        _, order, runs = ItemSets.group(*pairs, self.shape)
+        pairs = self.user_codes, self.item_codes
         if values is None:
+            _, _, runs = ItemSets.group(*pairs, self.shape)
             return np.diff(runs).astype(np.float64)
-        ordered = values[rows][order].astype(np.float64, copy=False)
-        return combine_runs(ordered, runs, self.settle_repeats(repeats))
+        how = self.settle_repeats(repeats)
+        return combine_repeats(pairs, self.shape, values, how, self.times)[1]
 
     def settle_repeats(self, repeats: str | None) -> str:
         """Return how the values of a repeated pair combine; for strays, the mean."""

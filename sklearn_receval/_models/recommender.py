@@ -12,7 +12,8 @@ from sklearn_receval._data.columns import read_numbers
 from sklearn_receval._data.frames import Layout, native, read_id_list
 from sklearn_receval._data.heavy_tails import is_heavy_tailed
 from sklearn_receval._data.ids import Vocabulary, code_ids
-from sklearn_receval._data.interactions import REPEATS, Interactions
+from sklearn_receval._data.interactions import Interactions
+from sklearn_receval._data.repeats import REPEATS
 from sklearn_receval._data.sharing import shared
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._evaluation.fitted import Fitted

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal
 
-from sklearn_receval._data.interactions import REPEATS
 from sklearn_receval._data.mappings import check_keyed_by_item, is_mapping
+from sklearn_receval._data.repeats import REPEATS
 from sklearn_receval._data.table import COLUMN_KEYWORDS
 from sklearn_receval._splitters import LeaveLastOut
 from sklearn_receval._utils.checks import (

@@ -6,12 +6,12 @@ import numpy as np
 
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import STRAY_SHARE, Interactions
+from sklearn_receval._data.repeats import combine_repeats
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._data.times import find_times
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.query_sets import QuerySets
 from sklearn_receval._utils.errors import Parameter, ParameterError
-from sklearn_receval._utils.groups import combine_runs
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
 _NEARLY_ALL = 0.9
@@ -79,16 +79,12 @@ def _combine_rows(
     test: Interactions, codes: Ints, n_items: int, how: str
 ) -> tuple[ItemSets, Array]:
     """Return each query's items, with the combined `y` of their rows."""
-    rows: Ints | slice = slice(None)
-    if how == "last" and (times := find_times(test.table)) is not None:
-        rows = np.argsort(times, kind="stable")
-    sets, order, runs = ItemSets.group(
-        test.query_codes[rows],
-        codes[test.item_codes[rows]],
-        (test.query_keys.size, n_items),
-    )
+    pairs = test.query_codes, codes[test.item_codes]
     y = np.ones(len(test)) if test.y is None else test.y
-    values = combine_runs(y[rows][order].astype(np.float64), runs, how)
+    times = find_times(test.table) if how == "last" else None
+    sets, values = combine_repeats(
+        pairs, (test.query_keys.size, n_items), y, how, times
+    )
     # Floats keep their precision, in which they meet the threshold.
     return sets, values.astype(y.dtype) if y.dtype == np.float32 else values
 
