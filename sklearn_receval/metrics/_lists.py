@@ -41,15 +41,10 @@ class Lists:
 
     user: Ints
     rank: Ints
+    # The members with an underscore are for the built-in metrics, and not for users.
     #: Each entry's position among the candidates' items.
     _codes: Ints
     _queries: Queries
-
-    @classmethod
-    def _cut(cls, queries: Queries, listed: Pairs, k: int | None) -> "Lists":
-        rank = ranges(1, np.bincount(listed.rows))
-        top = rank <= (k or len(rank))
-        return cls(listed.rows[top], rank[top], listed.items[top], queries)
 
     @property
     def n_users(self) -> int:
@@ -91,3 +86,10 @@ class Lists:
     @property
     def _items(self) -> Array:
         return self._queries.candidates.items.ids
+
+
+def cut_lists(queries: Queries, listed: Pairs, k: int | None) -> Lists:
+    """Keep the first `k` of each query's listed items, or all of them."""
+    rank = ranges(1, np.bincount(listed.rows))
+    top = rank <= (k or len(rank))
+    return Lists(listed.rows[top], rank[top], listed.items[top], queries)

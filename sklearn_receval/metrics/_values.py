@@ -13,7 +13,7 @@ from sklearn_receval._ranking.shortlists import Answers
 from sklearn_receval._utils.typing import Floats, Ints
 from sklearn_receval.metrics._averages import MetricValues, average
 from sklearn_receval.metrics._exposure import PooledValue
-from sklearn_receval.metrics._lists import Lists
+from sklearn_receval.metrics._lists import cut_lists
 from sklearn_receval.metrics._measure import depth_of, join_blocks, measure, reading
 from sklearn_receval.metrics._spec import Spec
 
@@ -39,7 +39,7 @@ def measure_rankings(
             spec, [part[spec.key] for part in block_values], queries
         )
         values[spec.key] = average(spec, per_query, queries.test, queries)
-    cut_once = cache(partial(Lists._cut, queries, Pairs.join(block_lists)))
+    cut_once = cache(partial(cut_lists, queries, Pairs.join(block_lists)))
     for spec in reading(specs, "lists", "exposure"):
         lists = cut_once(spec.cutoff)
         if spec.metric.reads == "exposure":
