@@ -54,7 +54,7 @@ def diversity(lists: Lists, k: int) -> Floats:
         return np.full(len(shown), np.nan)
     vectors = normalize(_vectors(lists._queries, items))
     has_features = lists._queries.item_features is not None
-    similarity = _sum_short if has_features else _sum_long
+    similarity = _list_dots_by_sum if has_features else _list_dots_by_pair
     mean = similarity(shown, vectors) / np.where(n_pairs > 0, n_pairs, np.nan)
     return (1 - mean).clip(0, 2)
 
@@ -67,7 +67,7 @@ def _most_entries(vectors: Any, n_vectors: Ints) -> Ints:
     return most
 
 
-def _sum_short(shown: ItemSets, vectors: Any) -> Floats:
+def _list_dots_by_sum(shown: ItemSets, vectors: Any) -> Floats:
     """Sum each list's dot products through the squared length of its vectors' sum."""
     totals, squares = np.zeros(len(shown)), row_norms(vectors, squared=True)
     for block in weighted_blocks(_most_entries(vectors, shown.sizes), _CELLS):
@@ -76,7 +76,7 @@ def _sum_short(shown: ItemSets, vectors: Any) -> Floats:
     return totals
 
 
-def _sum_long(shown: ItemSets, vectors: Any) -> Floats:
+def _list_dots_by_pair(shown: ItemSets, vectors: Any) -> Floats:
     """Sum each list's dot products, computing that of two items only once."""
     totals, transposed = np.zeros(len(shown)), vectors.T.tocsr()
     for items in blocks(shown.n_items, _CELLS // shown.n_items):
@@ -151,14 +151,16 @@ def _distance_to_history(queries: Queries) -> Floats:
     vectors = normalize(_vectors(queries, items.ids))
     of_seen = _spread_rows(vectors[items.find(seen.ids[used])], used, len(seen))
     of_targets = vectors[items.find(queries.items.ids[wanted])]
-    total = _sum_with_long if queries.item_features is None else _sum_with_short
+    total = (
+        _history_dots_by_pair if queries.item_features is None else _history_dots_by_sum
+    )
     similarity = total(histories, of_seen, targets.rows, target_rows, of_targets)
     sizes = histories.sizes[targets.rows]
     distance: Floats = 1 - similarity / np.where(sizes > 0, sizes, np.nan)
     return distance.clip(0, 2)
 
 
-def _sum_with_short(
+def _history_dots_by_sum(
     histories: QuerySets, of_seen: Any, owners: Ints, rows: Ints, of_targets: Any
 ) -> Floats:
     """Sum each target's dot products with a history through the history's sum."""
@@ -173,7 +175,7 @@ def _sum_with_short(
     return totals
 
 
-def _sum_with_long(
+def _history_dots_by_pair(
     histories: QuerySets, of_seen: Any, owners: Ints, rows: Ints, of_targets: Any
 ) -> Floats:
     """Do the same for vectors of users, computing each dot product only once."""
