@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_receval._data.labels import check_output_labels
 from sklearn_receval._data.matrices import (
     MatrixInteractions,
     check_item_labels,
@@ -28,6 +27,7 @@ from sklearn_receval._data.matrices import (
     read_test,
     shape_of,
 )
+from sklearn_receval._data.pandas_labels import check_output_labels
 from sklearn_receval._protocol.candidates import read_candidates
 from sklearn_receval._protocol.options import OnePlusRandom, Protocol
 from sklearn_receval._protocol.queries import Queries, prepare

@@ -18,7 +18,7 @@ from sklearn_receval._cli.layout import Layout, find_layout
 from sklearn_receval._cli.messages import UsageError, about
 from sklearn_receval._cli.values import Cells, read_ids, read_moments, read_numbers
 from sklearn_receval._utils.text import count
-from sklearn_receval._utils.unix import PER_SECOND, unix_unit
+from sklearn_receval._utils.unix_times import PER_SECOND, unix_unit
 from sklearn_receval.preprocessing import describe, k_core
 
 _ROLES = ("user", "query", "item", "rating", "time", "basket", "rank", "score")

@@ -14,7 +14,7 @@ from sklearn_receval._cli.results import Results, ResultTable
 from sklearn_receval._cli.splitting import Split
 from sklearn_receval._utils.extras import import_extra
 from sklearn_receval._utils.text import printable
-from sklearn_receval._utils.unix import unix_unit
+from sklearn_receval._utils.unix_times import unix_unit
 from sklearn_receval.plot import LeaderboardDisplay, SplitDisplay
 
 _HEAD = """<!DOCTYPE html>

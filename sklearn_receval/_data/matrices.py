@@ -11,7 +11,7 @@ from scipy import sparse
 
 from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.interactions import Interactions
-from sklearn_receval._data.labels import check_labels
+from sklearn_receval._data.pandas_labels import check_labels
 from sklearn_receval._data.queries import QueryKeys, Runs
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._utils.devices import as_array, namespace, on_accelerator, to_host

@@ -8,7 +8,7 @@ import numpy as np
 
 from sklearn_receval._data.columns import as_column, to_numpy
 from sklearn_receval._data.frames import Columns, is_one_column, stack_columns
-from sklearn_receval._data.labels import check_output_labels
+from sklearn_receval._data.pandas_labels import check_output_labels
 from sklearn_receval._data.table import Table
 from sklearn_receval._utils.typing import Array
 

@@ -14,7 +14,6 @@ from sklearn_receval._data.columns import (
 )
 from sklearn_receval._data.frames import native
 from sklearn_receval._data.ids import Vocabulary
-from sklearn_receval._data.labels import check_column_labels, check_labels
 from sklearn_receval._data.mappings import is_mapping
 from sklearn_receval._data.matrices import (
     MatrixInteractions,
@@ -27,6 +26,7 @@ from sklearn_receval._data.matrices import (
     read_test,
     shape_of,
 )
+from sklearn_receval._data.pandas_labels import check_column_labels, check_labels
 from sklearn_receval._data.table import COLUMN_KEYWORDS
 from sklearn_receval._evaluation.cautions import warn_about
 from sklearn_receval._evaluation.core import evaluate_model

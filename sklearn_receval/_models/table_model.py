@@ -9,7 +9,7 @@ import numpy as np
 from sklearn_receval._data.frames import Columns, column_like
 from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.interactions import Interactions
-from sklearn_receval._data.labels import check_score_labels
+from sklearn_receval._data.pandas_labels import check_score_labels
 from sklearn_receval._data.queries import QueryRows
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.model import Context, Model, cannot_fold_in

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._data.ids import factorize
-from sklearn_receval._data.labels import check_output_labels
+from sklearn_receval._data.pandas_labels import check_output_labels
 from sklearn_receval._ranking.kernels.block import Block, Pairs, Ranks
 from sklearn_receval._ranking.kernels.dense import (
     is_shallow,

@@ -19,7 +19,7 @@ from sklearn_receval._evaluation.checks import (
 from sklearn_receval._evaluation.fitted import find_model
 from sklearn_receval._evaluation.prepared import prepare_test
 from sklearn_receval._protocol.options import Protocol
-from sklearn_receval._scorers.sharing import shared_score
+from sklearn_receval._scorers.memo import shared_score
 from sklearn_receval.metrics._spec import Spec
 
 

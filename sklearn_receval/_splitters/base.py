@@ -13,7 +13,7 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import check_random_state
 
 from sklearn_receval._data.columns import as_column, to_numpy
-from sklearn_receval._data.labels import check_labels
+from sklearn_receval._data.pandas_labels import check_labels
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
 from sklearn_receval._utils.errors import EvaluationWarning, Parameter, ParameterError
 from sklearn_receval._utils.typing import Bools, Ints

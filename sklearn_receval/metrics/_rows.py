@@ -14,7 +14,7 @@ from sklearn_receval._data.columns import (
 )
 from sklearn_receval._data.ids import code_ids
 from sklearn_receval._data.interactions import Interactions
-from sklearn_receval._data.labels import check_labels
+from sklearn_receval._data.pandas_labels import check_labels
 from sklearn_receval._utils.typing import Array, Floats, Ints
 from sklearn_receval.metrics._averages import average
 from sklearn_receval.metrics._ranking_metric import checked_value, present

@@ -9,7 +9,7 @@ import numpy as np
 
 from sklearn_receval._data.frames import native
 from sklearn_receval._data.interactions import STRAY_SHARE
-from sklearn_receval._data.labels import check_score_labels
+from sklearn_receval._data.pandas_labels import check_score_labels
 from sklearn_receval._data.sequences import Sequences
 from sklearn_receval._evaluation.model import Model
 from sklearn_receval._evaluation.prepared import PreparedTest, prepare_test
