@@ -1,248 +1,17 @@
-"""Values with their intervals, by model, by segment of users and by item group."""
+"""Draw a comparison's values as points with intervals, one row under another."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from sklearn_receval._comparison import Comparison, compare
-from sklearn_receval._evaluation.result import Evaluation
+from sklearn_receval._comparison import Comparison
 from sklearn_receval._utils.checks import check_choice
 from sklearn_receval._utils.typing import Array
-from sklearn_receval.plot._display import Display, literal
+from sklearn_receval.plot._display import literal
 
 
-class LeaderboardDisplay(Display):
-    """Each model's value and confidence interval, best on top.
-
-    Intervals may overlap where a paired test still finds a difference.
-
-    Parameters
-    ----------
-    comparison : Comparison
-        The result of `sklearn_receval.compare` or `sklearn_receval.cross_compare`.
-    spec : str, default=None
-        The metric to draw; by default the first.
-
-    Attributes
-    ----------
-    errorbar_, ax_, figure_ : matplotlib objects
-        What was drawn, and where.
-
-    Examples
-    --------
-    >>> from sklearn_receval import compare, evaluate_scores
-    >>> from sklearn_receval.plot import LeaderboardDisplay
-    >>> result = evaluate_scores([[1, 0], [0, 1]], [[2, 1]] * 2, metrics="mrr")
-    >>> LeaderboardDisplay.from_comparison(compare({"ours": result})).ax_.get_xlabel()
-    'mrr, with 95% confidence intervals'
-    """
-
-    def __init__(self, comparison: Comparison, spec: str | None = None) -> None:
-        self.comparison, self.spec = comparison, _choose(comparison, spec)
-
-    @classmethod
-    def from_comparison(
-        cls, comparison: Comparison, spec: str | None = None, *, ax: Any = None
-    ) -> Self:
-        """Draw a comparison.
-
-        Parameters
-        ----------
-        comparison, spec
-            As in the class.
-        ax : matplotlib Axes, default=None
-            Where to draw; a new figure by default.
-
-        Returns
-        -------
-        LeaderboardDisplay
-        """
-        return cls(comparison, spec).plot(ax)
-
-    def plot(self, ax: Any = None, **style: Any) -> Self:
-        """Draw on `ax`, or on a new figure; `style` goes to ``errorbar``."""
-        ax, comparison, spec = self._use(ax, grid="x"), self.comparison, self.spec
-        names = comparison._ranking(spec)
-        rows = np.arange(len(names))
-        points = [(comparison, spec, name) for name in names]
-        self.errorbar_ = _draw_points(ax, points, rows, style)
-        for row, name in enumerate(names):
-            value = comparison.scores[name][spec]
-            above = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center"}
-            ax.annotate(f"{value:.4f}", (value, row), fontsize="small", **above)
-        if comparison.baseline is not None:
-            value = comparison.scores[comparison.baseline][spec]
-            ax.axvline(value, color="0.7", linestyle="--", linewidth=1, zorder=1)
-        _label(ax, comparison, spec, list(map(literal, names)))
-        return self
-
-
-class SegmentDisplay(Display):
-    """Each model's value and confidence interval, in each segment of users.
-
-    Parameters
-    ----------
-    segments : dict of segment to Comparison
-        The result of `sklearn_receval.Comparison.by`.
-    spec : str, default=None
-        The metric to draw; by default the first.
-
-    Attributes
-    ----------
-    errorbars_ : dict of str to matplotlib ErrorbarContainer
-        Each model's points.
-    ax_, figure_ : matplotlib Axes and Figure
-        Where they were drawn.
-
-    Examples
-    --------
-    >>> from sklearn_receval import evaluate_scores
-    >>> from sklearn_receval.plot import SegmentDisplay
-    >>> result = evaluate_scores([[1, 0], [0, 1]], [[2, 1]] * 2, metrics="mrr")
-    >>> list(SegmentDisplay.from_evaluation(result, {0: "new", 1: "loyal"}).segments)
-    ['new', 'loyal']
-    """
-
-    def __init__(
-        self, segments: Mapping[Hashable, Comparison], spec: str | None = None
-    ) -> None:
-        self.segments = segments
-        self.spec = _choose(next(iter(segments.values()), None), spec)
-
-    @classmethod
-    def from_comparison(
-        cls,
-        comparison: Comparison,
-        groups: Mapping[Any, Hashable],
-        spec: str | None = None,
-        *,
-        ax: Any = None,
-    ) -> Self:
-        """Split a comparison by segment and draw it.
-
-        Parameters
-        ----------
-        comparison : Comparison
-            The models' results.
-        groups : mapping or pandas Series
-            Gives the segment of each user id.
-        spec : str, default=None
-            The metric to draw; by default the first.
-        ax : matplotlib Axes, default=None
-            Where to draw; a new figure by default.
-
-        Returns
-        -------
-        SegmentDisplay
-        """
-        spec = _choose(comparison, spec)
-        return cls(comparison.by(groups), spec).plot(ax)
-
-    @classmethod
-    def from_evaluation(
-        cls,
-        evaluation: Evaluation,
-        groups: Mapping[Any, Hashable],
-        spec: str | None = None,
-        *,
-        ax: Any = None,
-    ) -> Self:
-        """Do as `from_comparison`, for the result of one model."""
-        return cls.from_comparison(compare({"": evaluation}), groups, spec, ax=ax)
-
-    def plot(self, ax: Any = None, **style: Any) -> Self:
-        """Draw on `ax`, or on a new figure; `style` goes to ``errorbar``."""
-        ax, parts = self._use(ax, grid="x"), list(self.segments.values())
-        self.errorbars_ = _draw_side_by_side(ax, [(p, self.spec) for p in parts], style)
-        labels = [
-            f"{'other' if label is None else literal(label)}\n"
-            f"(test users: {len(part._users):,})"
-            for label, part in self.segments.items()
-        ]
-        _label(ax, parts[0], self.spec, labels)
-        return self
-
-
-class ItemGroupDisplay(Display):
-    """Each model's value and confidence interval, in each group of items.
-
-    Parameters
-    ----------
-    comparison : Comparison
-        It has one metric for several groups, such as ``"recall(group=head)@10"`` and
-        ``"recall(group=tail)@10"``. The same metric without a group is drawn too.
-    spec : str, default=None
-        The metric to draw, with any of its groups or none; by default the first that
-        has a group.
-
-    Attributes
-    ----------
-    errorbars_ : dict of str to matplotlib ErrorbarContainer
-        Each model's points.
-    ax_, figure_ : matplotlib Axes and Figure
-        Where they were drawn.
-
-    Examples
-    --------
-    >>> from sklearn_receval import compare, evaluate_scores
-    >>> from sklearn_receval.plot import ItemGroupDisplay
-    >>> result = evaluate_scores(
-    ...     [[1, 1], [1, 1]],
-    ...     [[2, 1], [1, 2]],
-    ...     metrics=["mrr(group=books)", "mrr(group=toys)"],
-    ...     item_groups=["books", "toys"],
-    ... )
-    >>> ItemGroupDisplay.from_comparison(compare({"ours": result})).ax_.get_xlabel()
-    'mrr, with 95% confidence intervals'
-    """
-
-    def __init__(self, comparison: Comparison, spec: str | None = None) -> None:
-        _choose(comparison, None)
-        names = comparison._folds[0].specs
-        grouped = {n.metric: None for n in names.values() if n.group is not None}
-        if not grouped:
-            raise ValueError(
-                f"None of {list(names)} is about a group of items. Evaluate with "
-                'item_groups= and specs such as "recall(group=tail)@10".'
-            )
-        if spec in names:
-            spec = names[spec].metric
-        self.comparison, self.spec = comparison, spec or next(iter(grouped))
-        check_choice("spec", self.spec, grouped)
-
-    @classmethod
-    def from_comparison(
-        cls, comparison: Comparison, spec: str | None = None, *, ax: Any = None
-    ) -> Self:
-        """Draw a comparison.
-
-        Parameters
-        ----------
-        comparison, spec
-            As in the class.
-        ax : matplotlib Axes, default=None
-            Where to draw; a new figure by default.
-
-        Returns
-        -------
-        ItemGroupDisplay
-        """
-        return cls(comparison, spec).plot(ax)
-
-    def plot(self, ax: Any = None, **style: Any) -> Self:
-        """Draw on `ax`, or on a new figure; `style` goes to ``errorbar``."""
-        ax, comparison = self._use(ax, grid="x"), self.comparison
-        names = comparison._folds[0].specs
-        groups = {key: n.group for key, n in names.items() if n.metric == self.spec}
-        rows = [(comparison, key) for key in groups]
-        self.errorbars_ = _draw_side_by_side(ax, rows, style)
-        labels = ["all items" if g is None else literal(g) for g in groups.values()]
-        _label(ax, comparison, next(iter(groups)), labels, title=self.spec)
-        return self
-
-
-def _draw_side_by_side(
+def draw_side_by_side(
     ax: Any, rows: Sequence[tuple[Comparison, str]], style: dict[str, Any]
 ) -> dict[str, Any]:
     """Draw a point for each model in each row, which shows a comparison's spec."""
@@ -251,7 +20,7 @@ def _draw_side_by_side(
         offset = 0.7 * ((number + 0.5) / len(names) - 0.5)
         points = [(comparison, spec, name) for comparison, spec in rows]
         own = {"label": literal(name)} | style
-        errorbars[name] = _draw_points(ax, points, places + offset, own)
+        errorbars[name] = draw_points(ax, points, places + offset, own)
     for place in places[1::2]:
         ax.axhspan(place - 0.5, place + 0.5, color="0.96", zorder=0)
     if any(names):
@@ -259,7 +28,8 @@ def _draw_side_by_side(
     return errorbars
 
 
-def _choose(comparison: Any, spec: str | None) -> str:
+def choose_spec(comparison: Any, spec: str | None) -> str:
+    """Check a display's arguments, and return its spec: by default the first."""
     if not isinstance(comparison, Comparison):
         raise TypeError(
             f"Expected a Comparison, got {type(comparison).__name__}. Make one with "
@@ -270,12 +40,13 @@ def _choose(comparison: Any, spec: str | None) -> str:
     return spec
 
 
-def _draw_points(
+def draw_points(
     ax: Any,
     points: Sequence[tuple[Comparison, str, str]],
     rows: Array,
     style: dict[str, Any],
 ) -> Any:
+    """Draw each (comparison, spec, model) at the height in `rows`."""
     values = np.array([part.scores[name][spec] for part, spec, name in points])
     reach = None
     if points[0][0]._has_interval(points[0][1]):
@@ -284,13 +55,14 @@ def _draw_points(
     return ax.errorbar(values, rows, xerr=reach, **{"fmt": "o", "ms": 5} | style)
 
 
-def _label(
+def label_axes(
     ax: Any,
     comparison: Comparison,
     spec: str,
     rows: list[str],
     title: str | None = None,
 ) -> None:
+    """Name the rows, first on top, and write the metric below them."""
     title = literal(title or spec)
     if comparison._sign(spec) < 0:
         title += " (lower is better)"
