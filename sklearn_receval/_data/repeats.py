@@ -3,7 +3,6 @@
 import numpy as np
 
 from sklearn_receval._data.sets import ItemSets
-from sklearn_receval._utils.groups import combine_runs
 from sklearn_receval._utils.typing import Array, Floats, Ints
 
 REPEATS = (None, "sum", "mean", "max", "last")
@@ -25,4 +24,13 @@ def combine_repeats(
         rows = np.argsort(times, kind="stable")
     sets, order, runs = ItemSets.group(pairs[0][rows], pairs[1][rows], shape)
     ordered = values[rows][order].astype(np.float64, copy=False)
-    return sets, combine_runs(ordered, runs, how)
+    return sets, _combine_runs(ordered, runs, how)
+
+
+def _combine_runs(values: Floats, bounds: Ints, how: str) -> Floats:
+    if how == "last" or len(bounds) > len(values):
+        return values[bounds[1:] - 1]
+    if how == "max":
+        return np.maximum.reduceat(values, bounds[:-1])
+    sums = np.add.reduceat(values, bounds[:-1])
+    return sums if how == "sum" else sums / np.diff(bounds)

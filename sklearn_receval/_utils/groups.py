@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
+from sklearn_receval._utils.typing import Array, Bools, Ints
 
 
 def is_sorted(values: Array) -> bool:
@@ -41,16 +41,6 @@ def ranges(starts: Ints | int, sizes: Ints) -> Ints:
     positions = np.repeat(starts - bounds[:-1], sizes)
     positions += np.arange(bounds[-1])
     return positions
-
-
-def combine_runs(values: Floats, bounds: Ints, how: str) -> Floats:
-    """Return the "sum", "mean", "max" or "last" of each run of values."""
-    if how == "last" or len(bounds) > len(values):
-        return values[bounds[1:] - 1]
-    if how == "max":
-        return np.maximum.reduceat(values, bounds[:-1])
-    sums = np.add.reduceat(values, bounds[:-1])
-    return sums if how == "sum" else sums / np.diff(bounds)
 
 
 def stable_order(keys: Ints) -> Ints:
