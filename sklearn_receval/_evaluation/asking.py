@@ -21,6 +21,9 @@ from sklearn_receval._ranking.scores import Scores
 from sklearn_receval._ranking.shortlists import Answers
 from sklearn_receval._utils.typing import Array, Ints
 
+#: What a step costs besides its history, counted in rows of history.
+_STEP_COST = 16
+
 
 def with_history(model: Model, queries: Queries) -> Model:
     """Return the model as it is after the rows that `given` reveals."""
@@ -62,8 +65,8 @@ class _StepByStep(Model):
     @property
     def _costs(self) -> Ints:
         if self.model.step_input == "rows":
-            return self.steps.known.sizes + 16
-        return np.broadcast_to(16, len(self.steps.sequences))
+            return self.steps.known.sizes + _STEP_COST
+        return np.broadcast_to(_STEP_COST, len(self.steps.sequences))
 
     def scores(self, context: Context, items: Array) -> Scores:
         if self.model.step_input == "nothing":

@@ -45,7 +45,7 @@ class Training:
     queries : the training rows' queries, by the plain name of their column.
     other_columns : for a model that can follow `NextItem`, the training rows' columns
         besides the ids, as only then is it known which tell the time or the session.
-    steps : the transformers of a pipeline, through which all tables pass.
+    transformers : a pipeline's earlier steps, through which all tables pass.
     """
 
     log: Interactions
@@ -53,7 +53,7 @@ class Training:
     table: Table
     queries: dict[str, QueryContents]
     other_columns: Table | None = None
-    steps: Sequence[Any] = ()
+    transformers: Sequence[Any] = ()
 
     def queries_by(self, query_col: Any) -> dict[str, QueryContents]:
         """Return `queries`, with those of `query_col` if the rows had that column."""
@@ -69,7 +69,7 @@ class Training:
     def gives_same_queries(self, other: "Training") -> bool:
         """Tell whether the same test rows make the same queries after both fits."""
         return (
-            not (self.steps or other.steps)
+            not (self.transformers or other.transformers)
             and self.table.keys == other.table.keys
             and np.array_equal(self.catalog.ids, other.catalog.ids)
             and self.log.same_rows(other.log)
@@ -140,12 +140,12 @@ def find_model(
     estimator: Any, specs: Sequence[Spec], protocol: Protocol
 ) -> tuple[Model, Training | None]:
     """Return the model, and its training data unless it is a bare estimator."""
-    last, steps = unwrap(estimator)
+    last, transformers = unwrap(estimator)
     if isinstance(last, SupportsRanking):
         fitted = last._get_fitted()
         if isinstance(protocol.given, NextItem) and fitted.model.step_input is None:
             raise cannot_follow_steps()
-        return fitted.model, replace(fitted.training, steps=steps)
+        return fitted.model, replace(fitted.training, transformers=transformers)
     if is_search(last):
         raise NotFittedError(
             f"This {type(last).__name__} has no best estimator to evaluate. Fit it "

@@ -67,7 +67,7 @@ def prepare_test(
 ) -> PreparedTest:
     """Prepare the queries. For a scorer, the training rows give a training score."""
     transformers, columns = (
-        (training.steps, training.table.keys) if training else ((), {})
+        (training.transformers, training.table.keys) if training else ((), {})
     )
     table = Table(
         transform(transformers, X), name="X_test", **columns | protocol.columns

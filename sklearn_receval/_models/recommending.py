@@ -19,7 +19,7 @@ from sklearn_receval._protocol.candidates import (
 )
 from sklearn_receval._protocol.given import Revealed, split_given
 from sklearn_receval._protocol.options import NextItem, OnePlusRandom, Protocol
-from sklearn_receval._protocol.queries import prepare_lists
+from sklearn_receval._protocol.queries import prepare_to_recommend
 from sklearn_receval._protocol.targets import decide_by_repeats
 from sklearn_receval._ranking.kernels.block import NO_PAIRS, Pairs
 from sklearn_receval._ranking.rank import top_lists
@@ -97,7 +97,9 @@ def list_items(
     resolved = read_candidates(
         candidates, asked, training.catalog, training.log, like=training.table
     )
-    queries = prepare_lists(asked, resolved, exclude_seen, training.log, revealed)
+    queries = prepare_to_recommend(
+        asked, resolved, exclude_seen, training.log, revealed
+    )
     scores = ask_scores(with_history(fitted.model, queries), queries)
     return top_lists(queries, scores, k), resolved.items
 

@@ -203,7 +203,7 @@ def seen_share(test: Interactions, training: Interactions, protocol: Protocol) -
     return prepare(test, candidates, protocol, training, steps=steps).seen_share
 
 
-def prepare_lists(
+def prepare_to_recommend(
     asked: Interactions,
     candidates: Candidates,
     exclude_seen: bool,

@@ -39,7 +39,7 @@ class ScorerGroup:
         prepare = partial(
             prepare_test, training, X, y, weights, specs, protocol, for_scorer=True
         )
-        if training is None or training.steps:  # which each candidate fits anew
+        if training is None or training.transformers:  # each candidate fits its own
             prepared = prepare()
         else:
             data = X, y, weights, training.catalog.ids

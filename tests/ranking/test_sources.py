@@ -15,7 +15,7 @@ from sklearn_receval._data.matrices import MatrixInteractions
 from sklearn_receval._data.queries import QueryKeys
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._protocol.candidates import Candidates
-from sklearn_receval._protocol.queries import prepare_lists
+from sklearn_receval._protocol.queries import prepare_to_recommend
 from sklearn_receval._ranking.factors import FactorScores
 from sklearn_receval._ranking.kernels.block import Block, NaNScoreError, Pairs
 from sklearn_receval._ranking.rank import top_lists
@@ -33,7 +33,7 @@ def top_items(source, k, users, items):
     nothing = MatrixInteractions(ItemSets.empty(0, 0))
     asked = Interactions(QueryKeys.of_users(users).users, None)
     candidates = Candidates("catalog", Vocabulary(items, "item"))
-    queries = prepare_lists(asked, candidates, False, nothing)
+    queries = prepare_to_recommend(asked, candidates, False, nothing)
     return top_lists(queries, source, k)
 
 
