@@ -167,18 +167,20 @@ def _read_bare(
     if pooled:
         everyone = Coded(np.zeros(len(table), dtype=np.intp), np.arange(1))
         return Interactions(everyone, None, y, weights, table=table)
-    # Beside a bare estimator, a column such as `artist` may be just a feature.
-    is_clear = table.is_array or table.keys["item_col"] is not None
-    if not is_clear and not table.named(*USUAL_NAMES["item"]):
-        return Interactions.read(
-            table, y, weights, query_col=query_col, with_items=False
-        )
-    try:
-        has_items = table.find("item") is not None and len(table.items.ids) > 0
-    except ValueError:  # for row metrics, an array's second column may be a feature
-        if needs_items:
-            raise
-        has_items = False
+    has_items = _has_items(table, needs_items)
     return Interactions.read(
         table, y, weights, query_col=query_col, with_items=has_items
     )
+
+
+def _has_items(table: Table, needs_items: bool) -> bool:
+    # Beside a bare estimator, a column such as `artist` may be just a feature.
+    is_clear = table.is_array or table.keys["item_col"] is not None
+    if not is_clear and not table.named(*USUAL_NAMES["item"]):
+        return False
+    try:
+        return table.find("item") is not None and len(table.items.ids) > 0
+    except ValueError:  # for row metrics, an array's second column may be a feature
+        if needs_items:
+            raise
+        return False
