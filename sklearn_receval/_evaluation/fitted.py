@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from sklearn_receval._data.columns import has_value
 from sklearn_receval._data.ids import Coded, Vocabulary
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.queries import QueryRows, code_queries
@@ -60,10 +61,15 @@ class Training:
         columns, name = self.other_columns, plain_name(query_col)
         if name in self.queries or columns is None or query_col not in columns.names:
             return self.queries
-        with suppress(ValueError):  # as in `find_queries`
-            users = Coded(self.log.user_codes, self.log.users.ids)
+        # As in `find_queries`, a row without an id is in no query.
+        has_id = has_value(columns.column(query_col))
+        if not has_id.all():
+            columns = columns.subset(np.flatnonzero(has_id))
+        log = self.log.keep(has_id)
+        with suppress(ValueError):
+            users = Coded(log.user_codes, log.users.ids)
             codes, keys = code_queries(users, columns.code_groups(query_col))
-            return {name: QueryContents.of(self.log.with_queries(codes, keys))}
+            return {name: QueryContents.of(log.with_queries(codes, keys))}
         return self.queries
 
     def gives_same_queries(self, other: "Training") -> bool:

@@ -356,6 +356,15 @@ def test_gaps_or_more_columns_in_training_hide_no_split_request():
         mrr(model=Popular().fit(train))
 
 
+def test_gaps_hide_no_split_request_in_a_column_of_any_name():
+    test = LOG.rename(columns={"request_id": "page"})
+    model = Popular().fit(test[:3].assign(page=[None, 7, 8]))
+    with pytest.raises(ValueError, match="2 of the 3 test queries have other rows"):
+        mrr(test, model=model, query_col="page")
+    model = Popular().fit(test[:3].assign(page=None))
+    assert mrr(test, model=model, query_col="page").counts["test_queries"] == 3
+
+
 def test_days_as_objects_make_queries():
     days = pd.to_datetime(LOG["request_id"], unit="D")
     for column in days.dt.date, days.astype("category"):
