@@ -18,7 +18,7 @@ from distributed import Client
 from sklearn_receval import evaluate_lists
 
 N_USERS, N_ITEMS, K, N_FILES = 600_000, 50_021, 100, 100
-N_WORKERS, MEMORY_LIMIT = 2, 800e6
+N_WORKERS, MEMORY_LIMIT = 2, 1200e6
 SPECS = ["ndcg@10", "recall@100", "novelty@10", "coverage@10"]
 
 

@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 
 from sklearn_receval._models.adapter import RecommenderAdapter
 from sklearn_receval._models.wrapped import fresh, is_factory, with_params
+from sklearn_receval._utils.estimators import CONTAINERS, changes_by, map_container
 
 _SEED_NAMES = ("random_state", "seed", "random_seed")
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
@@ -20,20 +21,16 @@ def with_seeds(value: Any, draw: Callable[[], int]) -> Any:
 
     Splitters keep their seeds, so that only the training differs.
     """
-    if type(value) in (list, tuple):
-        parts = [with_seeds(part, draw) for part in value]
-        is_same = all(new is old for new, old in zip(parts, value, strict=True))
-        return value if is_same else type(value)(parts)
-    if type(value) is dict:
-        changes = _changes(value, draw)
-        return value | changes if changes else value
+    reseed = partial(with_seeds, draw=draw)
+    if type(value) in CONTAINERS:
+        return map_container(reseed, value)
     if not hasattr(type(value), "fit") or isinstance(value, FrozenEstimator):
         return value
     if not hasattr(value, "get_params"):
         return _seed_instance(value, draw)
 
     params = value.get_params(deep=False)
-    changes, name = _changes(params, draw), _seed_name(type(value), params)
+    changes, name = changes_by(reseed, params), _seed_name(type(value), params)
     if isinstance(value, RecommenderAdapter):
         name = name if value.n_negatives else None
         if is_factory(value.estimator):
@@ -43,15 +40,10 @@ def with_seeds(value: Any, draw: Callable[[], int]) -> Any:
     return with_params(value, changes) if changes else value
 
 
-def _changes(values: dict[Any, Any], draw: Callable[[], int]) -> dict[Any, Any]:
-    new = {name: with_seeds(value, draw) for name, value in values.items()}
-    return {name: value for name, value in new.items() if value is not values[name]}
-
-
 def _seed_factory(factory: Any, draw: Callable[[], int]) -> dict[str, Any]:
     """Return the adapter's parameters that seed a class, a function or a partial."""
     keywords = getattr(factory, "keywords", {})
-    changes = _changes(keywords, draw)
+    changes = changes_by(partial(with_seeds, draw=draw), keywords)
     if (name := _seed_name(getattr(factory, "func", factory), keywords)) is not None:
         changes[name] = draw()
     return {"estimator": partial(factory, **changes)} if changes else {}
