@@ -32,6 +32,7 @@ from sklearn_receval._protocol.options import NextItem
 from sklearn_receval._utils.archive import read_archive, write_archive
 from sklearn_receval._utils.checks import check_int
 from sklearn_receval._utils.errors import EvaluationWarning
+from sklearn_receval._utils.groups import blocks
 from sklearn_receval._utils.statistics import Estimate, Ratios
 from sklearn_receval._utils.typing import Ints
 
@@ -41,6 +42,18 @@ Runs: TypeAlias = dict[str, list[list[Evaluation]]]
 #: From this share of cold users, the others get a leaderboard of their own.
 _MANY_COLD = 0.2
 _WITHOUT_COLD = "Without the cold users:"
+
+
+class SeededResults(list[Evaluation]):
+    """The results of several seeds, which `compare` must not take for folds."""
+
+    def __init__(self, seeds: list[list[Evaluation]]) -> None:
+        super().__init__(chain(*seeds))
+        self.n_folds = len(seeds[0])
+
+    def by_seed(self) -> list[list[Evaluation]]:
+        """Return the folds of each seed."""
+        return [self[part] for part in blocks(len(self), self.n_folds)]
 
 
 class Comparison:
@@ -56,7 +69,7 @@ class Comparison:
         Each model's value for each spec.
     evaluations : dict of str to list of Evaluation
         Each model's results, one per fold. With several seeds, the folds of each follow
-        those of the one before.
+        those of the one before, and `compare` still tells the seeds from the folds.
     seed_scores : dict of str to dict of str to ndarray
         As `scores`, but with a value for each of the model's seeds.
     baseline : str or None
@@ -82,7 +95,10 @@ class Comparison:
     def __init__(self, runs: Runs, testing: Testing) -> None:
         self._runs, self._testing = runs, testing
         self.baseline, self.confidence = testing.baseline, testing.confidence
-        self.evaluations = {name: list(chain(*seeds)) for name, seeds in runs.items()}
+        self.evaluations = {
+            name: SeededResults(seeds) if len(seeds) > 1 else list(seeds[0])
+            for name, seeds in runs.items()
+        }
         self._folds = next(iter(runs.values()))[0]
         self._specs = list(self._folds[0].scores)
         self.seed_scores = {

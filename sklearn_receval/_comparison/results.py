@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sklearn_receval._comparison.comparison import Comparison, Runs
+from sklearn_receval._comparison.comparison import Comparison, Runs, SeededResults
 from sklearn_receval._comparison.significance import Testing
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._evaluation.result import Evaluation
@@ -83,11 +83,8 @@ def compare(
         evaluations, baseline, test, correction, confidence, n_resamples, random_state
     )
     check_choice("over", over, ("folds", "seeds"))
-    runs: Runs = {}
-    for name, results in evaluations.items():
-        listed = _as_list(name, results)
-        runs[name] = [listed] if over == "folds" else [[each] for each in listed]
-    if over == "seeds":
+    runs = {name: _by_seed(name, own, over) for name, own in evaluations.items()}
+    if over == "seeds" or any(len(seeds) > 1 for seeds in runs.values()):
         testing.check_seeds()
     check_comparable(runs)
     return Comparison(runs, testing)._warn_of_cold_users()
@@ -107,15 +104,18 @@ def check_names(models: Any, argument: str) -> None:
             raise TypeError(f"A model's name must be a string, got {name!r}.")
 
 
-def _as_list(name: str, results: Any) -> list[Evaluation]:
-    folds = list(results) if isinstance(results, list | tuple) else [results]
-    for result in folds or [results]:
+def _by_seed(name: str, results: Any, over: str) -> list[list[Evaluation]]:
+    """Return a model's results by seed, and then by fold."""
+    listed = list(results) if isinstance(results, list | tuple) else [results]
+    for result in listed or [results]:
         if not isinstance(result, Evaluation):
             raise TypeError(
                 f"{name!r} is a {type(result).__name__}, not an Evaluation. Pass the "
                 "results of evaluate, or give estimators to cross_compare."
             )
-    return folds
+    if isinstance(results, SeededResults):
+        return results.by_seed()
+    return [listed] if over == "folds" else [[each] for each in listed]
 
 
 def check_comparable(runs: Runs) -> None:

@@ -1,5 +1,6 @@
 """Several seeds of a model: who gets them, and what they do to intervals and tests."""
 
+import pickle
 from functools import partial
 
 import numpy as np
@@ -199,3 +200,15 @@ def test_bad_input():
             n_seeds=2,
             test="bootstrap",
         )
+
+
+@pytest.mark.parametrize("cv", [CV, PerUserHoldout(1, random_state=0)])
+@pytest.mark.parametrize("other", [baselines.Random(), baselines.Popular()])
+def test_a_comparisons_own_results_keep_their_seeds(cv, other):
+    models = {"random": baselines.Random(), "other": other}
+    first = cross_compare(models, X, cv=cv, metrics="mrr", n_seeds=3)
+    again = compare(pickle.loads(pickle.dumps(first.evaluations)))
+    assert repr(again) == repr(first)
+    assert again.p_value("mrr", *models) == first.p_value("mrr", *models)
+    with pytest.raises(ValueError, match="can't take seeds"):
+        compare(first.evaluations, test="bootstrap")
