@@ -162,6 +162,8 @@ class Comparison:
             ``a - b`` and Student's paired interval, which is not corrected.
         """
         ratios = self._ratios(spec, a), self._ratios(spec, b)
+        if a == b:  # the same fits, whose seeds cancel
+            return Estimate(0.0, 0.0, 0.0)
         return estimate_difference(*ratios, self.confidence, relative=relative)
 
     def p_value(self, spec: str, a: str, b: str) -> float:

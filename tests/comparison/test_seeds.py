@@ -212,3 +212,9 @@ def test_a_comparisons_own_results_keep_their_seeds(cv, other):
     assert again.p_value("mrr", *models) == first.p_value("mrr", *models)
     with pytest.raises(ValueError, match="can't take seeds"):
         compare(first.evaluations, test="bootstrap")
+
+
+def test_a_model_does_not_differ_from_itself():
+    models = {"random": baselines.Random()}
+    comparison = cross_compare(models, X, cv=CV, metrics="mrr", n_seeds=3)
+    assert comparison.difference("mrr", "random", "random") == (0, 0, 0)
