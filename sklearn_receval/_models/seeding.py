@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from sklearn_receval._models.adapter import RecommenderAdapter
@@ -22,6 +23,8 @@ def with_seeds(value: Any, draw: Callable[[], int]) -> Any:
     Splitters keep their seeds, so that only the training differs.
     """
     reseed = partial(with_seeds, draw=draw)
+    if type(value) is dict and (seeds := _seed_grid(value, draw)):
+        value = value | seeds
     if type(value) in CONTAINERS:
         return map_container(reseed, value)
     if not hasattr(type(value), "fit") or isinstance(value, FrozenEstimator):
@@ -38,6 +41,15 @@ def with_seeds(value: Any, draw: Callable[[], int]) -> Any:
     if name is not None:
         changes[name] = draw()
     return with_params(value, changes) if changes else value
+
+
+def _seed_grid(grid: dict[Any, Any], draw: Callable[[], int]) -> dict[str, list[int]]:
+    """Replace the seeds that a search tries, which would overwrite its estimator's."""
+    return {
+        name: [draw() for _ in values]
+        for name, values in grid.items()
+        if str(name).split("__")[-1] in _SEED_NAMES and np.ndim(values) == 1
+    }
 
 
 def _seed_factory(factory: Any, draw: Callable[[], int]) -> dict[str, Any]:

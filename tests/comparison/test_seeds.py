@@ -16,6 +16,7 @@ from sklearn_receval import (
     PerUserHoldout,
     PerUserKFold,
     RecommenderAdapter,
+    RecommenderSearchCV,
     TwoStage,
     baselines,
     compare,
@@ -218,3 +219,11 @@ def test_a_model_does_not_differ_from_itself():
     models = {"random": baselines.Random()}
     comparison = cross_compare(models, X, cv=CV, metrics="mrr", n_seeds=3)
     assert comparison.difference("mrr", "random", "random") == (0, 0, 0)
+
+
+def test_a_seed_in_a_searchs_grid_is_replaced_too():
+    grid = {"random__random_state": [42]}
+    search = RecommenderSearchCV(make_pipeline(baselines.Random()), grid)
+    comparison = cross_compare({"search": search}, X, cv=CV, metrics="mrr", n_seeds=3)
+    assert len(set(comparison.seed_scores["search"]["mrr"])) == 3
+    assert grid == {"random__random_state": [42]}
