@@ -34,7 +34,9 @@ _DAMAGE = (
 
 def write_archive(path: str | PathLike[str], kind: str, record: Any) -> None:
     """Write dicts, lists and arrays; the file appears only once it is complete."""
-    path = Path(path)
+    path = Path(path).expanduser().resolve()  # a link stays, and its target changes
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Give the name of a file.")
     # By identity, as the models of a comparison share their users' arrays.
     members: dict[int, tuple[str, Array]] = {}
 
@@ -64,7 +66,7 @@ def read_archive(
     path: str | PathLike[str], kind: str, build: Callable[[Any], Result]
 ) -> Result:
     """Return what `build` makes of the record in an archive of this `kind`."""
-    with Path(path).open("rb") as stream:
+    with Path(path).expanduser().open("rb") as stream:
         try:
             file = zipfile.ZipFile(stream)
             index = json.loads(file.read(_INDEX))

@@ -164,3 +164,18 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         RESULTS["lists"]().save(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_paths_mean_what_they_do_elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    first, second = (evaluate(MODEL, TEST, metrics=spec) for spec in ("mrr", "hit@3"))
+    first.save("~/result.zip")
+    assert Evaluation.load(tmp_path / "home/result.zip").scores == first.scores
+
+    Path("latest.zip").symlink_to("home/result.zip")
+    second.save("latest.zip")
+    assert Evaluation.load("~/result.zip").scores == second.scores
+
+    with pytest.raises(IsADirectoryError, match="home is a folder"):
+        first.save("home")
