@@ -34,11 +34,13 @@ def find_list_column(table: Table) -> Any:
     """Return the column of item lists, or None if the table has one item per row."""
     if table.is_array:
         return None
-    if (item := table.find("item")) is not None:
-        return item if _holds_lists(table.column(item)) else None
-    names = [name for name in table.names if _holds_lists(table.column(name))]
-    if len(names) <= 1:
-        return names[0] if names else None
+    item = table.find("item")
+    columns = {n: table.column(n) for n in (table.names if item is None else [item])}
+    names = [name for name, column in columns.items() if _holds_lists(column)]
+    if not names:  # A part of a larger table may have only missing lists, or no row.
+        return next((n for n, column in columns.items() if _is_blank(column)), None)
+    if len(names) == 1:
+        return names[0]
     plurals = table.named(*(f"{name}s" for name in USUAL_NAMES["item"]))
     matches = [name for name in names if name in plurals] or [
         name for name in names if not _holds_floats(table.column(name))
@@ -124,6 +126,11 @@ def _holds_lists(column: Column) -> bool:
         return True
     first = (column.drop_nulls() if column[:1].null_count() else column)[:1]
     return first.dtype == nw.Object and any(map(_is_list_type, map(type, first)))
+
+
+def _is_blank(column: Column) -> bool:
+    assert isinstance(column, nw.Series)
+    return column[:1].is_null().all() and column.is_null().all()
 
 
 def _holds_floats(column: Column) -> bool:

@@ -172,3 +172,14 @@ def test_bad_input(changes, message):
 def test_y_must_name_a_column():
     with pytest.raises(TypeError, match="y_test must name a column of X_test"):
         evaluate_lists(dd.from_pandas(LISTS), TEST, TEST["rating"], metrics="mrr")
+
+
+@pytest.mark.parametrize("name", ["item_id", "items"])
+@pytest.mark.parametrize("users", [[1, 2], range(60)])
+def test_a_column_of_lists_may_leave_parts_without_a_list(name, users):
+    lists = LISTS.groupby("user_id")["item_id"].agg(list)[:2]
+    lists = lists.reindex(users).reset_index(name=name)
+    test = dd.from_pandas(TEST, npartitions=6)
+    with warnings.catch_warnings(action="ignore"):
+        expected = evaluate_lists(lists, TEST, metrics="mrr")
+        assert_same(evaluate_lists(lists, test, metrics="mrr"), expected)
