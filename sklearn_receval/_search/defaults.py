@@ -87,10 +87,16 @@ def read_scoring(scoring: Any) -> Any:
                 scorer.set_score_request(sample_weight=True)
     if isinstance(scoring, dict):
         return dict(zip(scoring, scorers, strict=True))
-    return {
-        getattr(scorer, "__name__", str(entry)): scorer
+    names = [
+        getattr(scorer, "__name__", str(entry))
         for entry, scorer in zip(entries, scorers, strict=True)
-    }
+    ]
+    if len(set(names)) < len(names):
+        raise ValueError(
+            f"scoring has several scorers named {max(names, key=names.count)!r}. Pass "
+            "a dict, with a name for each."
+        )
+    return dict(zip(names, scorers, strict=True))
 
 
 def _is_spec(entry: Any) -> bool:

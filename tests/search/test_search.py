@@ -307,3 +307,9 @@ def test_clone_and_pickle():
 def test_bad_arguments(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         RecommenderSearchCV(**{"estimator": EASE()} | options).fit(X)
+
+
+def test_scorers_of_one_name_are_refused():
+    scoring = [make_ranking_scorer("ndcg@10", threshold=least) for least in (2, 4)]
+    with pytest.raises(ValueError, match="several scorers named 'ndcg@10'"):
+        RecommenderSearchCV(EASE(), L2, scoring=scoring).fit(X, Y)
