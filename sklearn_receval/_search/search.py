@@ -136,6 +136,8 @@ class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
         scorer = self._make_scorer(table.read_y(y), folds)
         if isinstance(scorer, dict):  # so that a wrong name fails before the work
             self._refit_metric(scorer)
+        elif not callable(self.scoring) and self.refit != self.scoring:
+            self._refit_metric([getattr(scorer, "__name__", str(self.scoring))])
 
         # The data travels inside the task, which Dask can run again.
         search = partial(_search_fold, X=X, y=y, params=search_params)

@@ -313,3 +313,11 @@ def test_scorers_of_one_name_are_refused():
     scoring = [make_ranking_scorer("ndcg@10", threshold=least) for least in (2, 4)]
     with pytest.raises(ValueError, match="several scorers named 'ndcg@10'"):
         RecommenderSearchCV(EASE(), L2, scoring=scoring).fit(X, Y)
+
+
+@pytest.mark.parametrize("scoring", [None, "ndcg@10"])
+def test_refit_must_name_the_only_metric(scoring):
+    search = RecommenderSearchCV(EASE(), L2, scoring=scoring, refit="recall@10")
+    with pytest.raises(ValueError, match=r"refit must be .*'ndcg@10'"):
+        search.fit(X)
+    assert search.set_params(refit="ndcg@10").fit(X).best_params_["l2"] in L2["l2"]
