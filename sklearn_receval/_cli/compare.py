@@ -39,8 +39,7 @@ def run(args: Namespace) -> None:
         data.require("time", "--next-item" if args.next_item else "sequential-rules")
     next_item = _choose_next_item(args)
     split = make_split(data, args, next_item.ties if next_item else None)
-    table = data.table
-    sides = ((table.take(train), table.take(test)) for train, test in split.folds)
+    sides = (map(data.table.take, fold) for fold in split.folds)
     rules = measuring.choose_rules(args, [data], sides, next_item)
     if ranking and not args.metrics and rules.group_metrics:
         ranking[1:] = rules.group_metrics
@@ -57,7 +56,7 @@ def run(args: Namespace) -> None:
     repeats = "sum" if are_counts else "mean"
     settings = {"random_state": args.seed, "repeats": repeats, "catalog": catalog}
 
-    X = table.select([role for role in data.columns if role != "rating"])
+    X = data.table.select([role for role in data.columns if role != "rating"])
     chosen: dict[str, list[dict[str, Any]]] = {}
 
     def measure(names: list[str], metrics: list[str]) -> Comparison:
@@ -65,8 +64,9 @@ def run(args: Namespace) -> None:
         for name, model in models.items():
             if args.tune and model._own_grid(Table(X)):
                 (scorer,) = make_scorers(metrics[0], **rules.keywords).values()
-                chosen[name] = []
-                models[name] = tuned(model, split.splitter, scorer, chosen[name])
+                key = f"{name} for {metrics[0]}" if name in chosen else name
+                choices = chosen.setdefault(key, [])
+                models[name] = tuned(model, split.splitter, scorer, choices)
         options: dict[str, Any] = rules.keywords | {"progress": show_progress()}
         return cross_compare(models, X, y, cv=split.folds, metrics=metrics, **options)
 

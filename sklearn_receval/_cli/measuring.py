@@ -73,7 +73,7 @@ def finish(
 def choose_rules(
     args: Namespace,
     files: Sequence[Data],
-    folds: Iterable[tuple[Any, Any]] | None,
+    folds: Iterable[Iterable[Any]] | None,
     next_item: NextItem | None = None,
 ) -> Rules:
     """Settle the protocol, for test rows that come from the first of `files`.

@@ -69,3 +69,16 @@ def test_item_groups_and_the_saved_comparison(receval, log):
     assert scores["scores"] == pytest.approx(expected)
     assert Comparison.load("kept.zip").scores == {"popular": expected}
     assert "kept.zip exists" in receval.error("compare", log, *flags)
+
+
+def test_a_model_on_both_leaderboards_shows_both_choices(receval, log):
+    X.assign(rating=Y).to_csv(log, index=False)
+
+    def choices(specs):
+        flags = "--tune", "--models", "bias", "--metrics", specs
+        return receval.json("compare", log, *flags)["tuned"]
+
+    assert choices("ndcg@10,rmse") == {
+        "bias": choices("ndcg@10")["bias"],
+        "bias for rmse": choices("rmse")["bias"],
+    }
