@@ -12,6 +12,7 @@ from sklearn_receval._cli.values import Cells, read_ids
 from sklearn_receval.metrics._grammar import quote_option
 
 _MOST_GROUPS_SHOWN = 5
+_INDEX = "__index_level_0__"  # which pandas adds to Parquet
 
 
 def read_item_groups(args: Namespace, files: Sequence[Data]) -> Any:
@@ -23,12 +24,12 @@ def read_item_groups(args: Namespace, files: Sequence[Data]) -> Any:
         # The other files' layout doesn't apply. A header is a row without an item.
         unset = dict.fromkeys(["format", "sep", "quotes", "skip", "sheet"])
         cells = read_file(path, Namespace(**unset, encoding=args.encoding)).cells
-        if cells.num_columns != 2:
+        columns = [Cells.read(n, cells[n]) for n in cells.column_names if n != _INDEX]
+        if len(columns) != 2:
             raise UsageError("it must have two columns: an item, and its group.")
-        ids, names = (read_ids(Cells.read("", c)).to_pylist() for c in cells.columns)
-        pairs = {
-            (items[i], n) for i, n in zip(ids, names, strict=True) if n and i in items
-        }
+        ids, names = read_ids(columns[0]), columns[1].values.cast("string")
+        rows = zip(ids.to_pylist(), names.to_pylist(), strict=True)
+        pairs = {(items[i], name) for i, name in rows if name and i in items}
         if not pairs:
             raise UsageError(f"its first column has no item such as {min(items)!r}.")
         if len(groups := dict(sorted(pairs))) < len(pairs):

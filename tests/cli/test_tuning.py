@@ -82,3 +82,21 @@ def test_a_model_on_both_leaderboards_shows_both_choices(receval, log):
         "bias": choices("ndcg@10")["bias"],
         "bias for rmse": choices("rmse")["bias"],
     }
+
+
+@pytest.mark.parametrize("kind", ["bool", "Int64", "category"])
+def test_groups_in_parquet_are_those_in_csv(receval, log, kind):
+    groups = pd.DataFrame({"item": range(60), "new": [0, 1, 1, None] * 15})
+    groups = groups[groups["item"] % 7 > 0].astype({"new": "Int64"})
+    if kind == "bool":
+        groups = groups.dropna()
+    groups.astype({"new": kind}).to_parquet("groups.parquet")
+    groups.to_csv("groups.csv", index=False)
+
+    def scores(file):
+        printed = receval.json(
+            "compare", log, "--models", "popular", "--item-groups", file
+        )
+        return list(printed["ranking"]["models"]["popular"]["scores"].values())
+
+    assert scores("groups.parquet") == scores("groups.csv")
