@@ -48,6 +48,8 @@ class Rules:
 def begin(args: Namespace, sources: Sequence[Path]) -> None:
     """Refuse what can't be written or measured before any work is done."""
     sources = [*sources, *map(Path, filter(None, [args.item_groups]))]
+    if args.save and args.save == args.report:
+        raise UsageError(f"--save and --report are both {args.save}. Rename one.")
     for target in filter(None, [args.report, args.save]):
         check_target(target, sources, force=args.force)
     specs = parse_specs(args.metrics) if args.metrics else []
@@ -82,22 +84,20 @@ def choose_rules(
     """
     data = files[0]
     threshold, rated = args.threshold, "rating" in data.columns
+    query_col = "query" if "query" in data.columns else None
     if threshold is not None:
         data.require("rating", "--threshold")
     which = "rated above 0" if threshold is None else f"rated {threshold:g} or more"
     targets = f"the test items {which}" if rated else "all test items"
     lines = [f"The targets are {targets}."]
-    if "query" in data.columns:
-        column = data.layout.label(data.layout.roles["query"])
-        lines.append(
-            f"Each user's rows of one {column} are a query, scored on its own."
-        )
+    if query_col:
+        name = data.layout.label(data.layout.roles[query_col])
+        lines.append(f"Each user's rows of one {name} are a query, scored on its own.")
     keywords = {
         "threshold": threshold,
         "exclude_seen": None,
         "cold_users": args.cold_users,
     }
-    query_col = "query" if "query" in data.columns else None
     if next_item is not None:
         query_col = "basket" if "basket" in data.columns else None
         keywords |= {"given": next_item, "query_col": query_col}

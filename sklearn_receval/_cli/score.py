@@ -25,9 +25,7 @@ def run(args: Namespace) -> int:
     sources = [args.truth, *args.lists, *filter(None, [args.train])]
     measuring.begin(args, sources)
     if args.fail_if_worse and not (args.baseline and len(args.lists) > 1):
-        raise UsageError(
-            "--fail-if-worse needs --baseline, and a second file of lists."
-        )
+        raise UsageError("--fail-if-worse needs --baseline and a second file of lists.")
     roles = {role: getattr(args, role) for role in ("user", "item", "rating", "time")}
     with about(args.truth):
         layout = find_layout(read_file(args.truth, args), roles, args)

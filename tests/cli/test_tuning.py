@@ -100,3 +100,9 @@ def test_groups_in_parquet_are_those_in_csv(receval, log, kind):
         return list(printed["ranking"]["models"]["popular"]["scores"].values())
 
     assert scores("groups.parquet") == scores("groups.csv")
+
+
+def test_the_report_and_the_comparison_need_a_file_each(receval, log):
+    assert "both out" in receval.error(
+        "compare", log, "--save", "out", "--report", "out"
+    )
