@@ -3,7 +3,6 @@
 import argparse
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -11,6 +10,7 @@ from typing import Any, NoReturn
 import sklearn_receval
 from sklearn_receval._cli.messages import UsageError
 from sklearn_receval._cli.names import PREDICTORS, RANKERS, SPLITS
+from sklearn_receval._utils.text import as_number
 
 _LOG = "CSV, TSV, Excel, Parquet or JSON Lines, with one row per interaction"
 _SWITCH = argparse.BooleanOptionalAction
@@ -110,10 +110,14 @@ def _add_protocol(parser: Any) -> None:
 def _add_split(parser: Any) -> None:
     add = _group(parser, "the split")
     add("--split", "default: temporal if there are times, else random", choices=SPLITS)
-    add("--test-size SIZE", "a share (0.2), a count (5) or a duration (7D)", type=_size)
+    add(
+        "--test-size SIZE",
+        "a share (0.2), a count (5) or a duration (7D)",
+        type=as_number,
+    )
     add("--folds N", "default: 1; 5 for kfold and cold splits", type=int)
-    add("--gap SIZE", "rows or time left out before a test", type=_size)
-    add("--cutoff TIME", "where a fold's test starts", type=_size, action="append")
+    add("--gap SIZE", "rows or time left out before a test", type=as_number)
+    add("--cutoff TIME", "where a fold's test starts", type=as_number, action="append")
     add("--basket COL", "keep each user's baskets or requests whole")
     add("--min-user N", "first drop users with fewer items", type=int, default=1)
     add("--min-item N", "first drop items with fewer users", type=int, default=1)
@@ -155,13 +159,6 @@ def _names(text: str) -> list[str]:
     if not names:
         raise argparse.ArgumentTypeError("give at least one name")
     return list(dict.fromkeys(names))
-
-
-def _size(text: str) -> int | float | str:
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(text)
-    return text
 
 
 def _separator(text: str) -> str:

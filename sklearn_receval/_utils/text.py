@@ -1,5 +1,7 @@
 """Wording for people."""
 
+from contextlib import suppress
+
 
 def printable(text: str) -> str:
     """Spell out control characters, so that none acts on a terminal or a layout."""
@@ -9,3 +11,11 @@ def printable(text: str) -> str:
 def count(number: int, noun: str) -> str:
     """Write a number with its noun."""
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def as_number(text: str) -> int | float | str:
+    """Return the integer or float that `text` spells, or else `text`."""
+    for number in int, float:
+        with suppress(ValueError):
+            return number(text)
+    return text

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from sklearn_receval._utils.checks import suggest
+from sklearn_receval._utils.text import as_number
 from sklearn_receval.metrics._registry import (
     REGISTRY,
     Metric,
@@ -96,7 +96,4 @@ def quote_option(text: str) -> str:
 
 
 def _read_value(text: str) -> Any:
-    for number in int, float:
-        with suppress(ValueError):
-            return number(text)
-    return {"true": True, "false": False}.get(text, text)
+    return {"true": True, "false": False}.get(text, as_number(text))
