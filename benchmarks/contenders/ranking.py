@@ -60,7 +60,7 @@ def ours_groups(data, n_specs):
 
 def ours_diversity(data, k):
     run, _ = ours_factors(data, [f"diversity@{k}"])
-    return run, lambda result: {}  # the two cutoffs have no value in common
+    return run, lambda result: {"scored users": result.counts["scored_users"]}
 
 
 diversity_10 = partial(ours_diversity, k=10)

@@ -91,5 +91,5 @@ class Lists:
 def cut_lists(queries: Queries, listed: Pairs, k: int | None) -> Lists:
     """Keep the first `k` of each query's listed items, or all of them."""
     rank = ranges(1, np.bincount(listed.rows))
-    top = rank <= (k or len(rank))
+    top = slice(None) if k is None or rank.max(initial=0) <= k else rank <= k
     return Lists(listed.rows[top], rank[top], listed.items[top], queries)

@@ -7,7 +7,7 @@ from scipy import sparse, special
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from sklearn_receval._data.ids import Vocabulary
+from sklearn_receval._data.ids import Vocabulary, factorize
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._protocol.query_sets import QuerySets
@@ -40,7 +40,7 @@ def _vectors(queries: Queries, items: Array) -> Any:
 
 def _listed(lists: Lists) -> tuple[ItemSets, Array]:
     """Return the lists, coded by the ids that they hold."""
-    used, codes = np.unique(lists._codes, return_inverse=True)
+    codes, used = factorize(lists._codes)
     shape = lists.n_users, len(used)
     return ItemSets.from_pairs(lists.user, codes, shape), lists._items[used]
 
