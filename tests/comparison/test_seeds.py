@@ -148,7 +148,7 @@ def test_cross_compare_fits_only_random_models_several_times():
 
 
 @pytest.mark.parametrize(
-    "model", [Noise, Louder, partial(Noise, 2.0, seed=7), Noise(2.0, seed=7)], ids=repr
+    "model", [Noise, Louder, partial(Noise, 2.0, seed=7), Noise(2.0, seed=7)]
 )
 def test_wrapped_models_of_every_form_get_seeds(model):
     models = {"noise": RecommenderAdapter(model, interface="matrix")}
