@@ -8,12 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_receval._data.sharing import is_sharing, shared
+from sklearn_receval._utils.groups import weighted_blocks
 from sklearn_receval._utils.parallel import Workers
 from sklearn_receval._utils.typing import Array, Floats, Ints
 
 Result = TypeVar("Result")
 
 _BLOCK_CELLS = 2**20
+#: A dense block is summed in up to this many parts, each of `_BLOCK_CELLS` terms.
+_PARTS = 16
 #: A cell of a sparse product takes about as long as this many of a dense one.
 _SPARSE_COST = 16
 #: A search keeps a product of up to this size, and computes a larger one each time.
@@ -29,8 +32,10 @@ class Products:
             (np.ones(left.nnz, np.float32), left.indices, left.indptr), left.shape
         )
         n_terms = pattern @ np.diff(right.indptr).astype(np.float32)
-        self.is_dense = _SPARSE_COST * n_terms >= self.n_columns
-        costs = (n_terms + self.is_dense * self.n_columns).astype(np.int64)
+        self.n_terms = n_terms.astype(np.int64)
+        self.is_dense = _SPARSE_COST * self.n_terms >= self.n_columns
+        dense_costs = self.n_columns + self.n_terms // _PARTS
+        costs = np.where(self.is_dense, dense_costs, self.n_terms)
         self.blocks = list(blocks_by_width(costs))
         self.has_negatives = any(m.data.min(initial=0) < 0 for m in (left, right))
         n_bytes = np.where(
@@ -67,8 +72,10 @@ class Products:
         if self._kept is not None and number in self._kept:
             return function(rows, self._kept[number])
         left = self.left[rows]
-        is_dense = self.is_dense[rows[0]]
-        products = _dense_product(left, self.right) if is_dense else left @ self.right
+        if self.is_dense[rows[0]]:
+            products = _dense_product(left, self.right, self.n_terms[rows])
+        else:
+            products = left @ self.right
         if self._kept is not None:
             self._kept[number] = products
         return function(rows, products)
@@ -83,14 +90,17 @@ def blocks_by_width(widths: Ints) -> Iterator[Ints]:
         rows = rows[size:]
 
 
-def _dense_product(left: Any, right: Any) -> Array:
+def _dense_product(left: Any, right: Any, n_terms: Ints) -> Array:
     """Return ``left @ right``. Unlike scikit-learn's, this lets other threads run."""
-    terms = right[left.indices]
-    if (left.data != 1).any():
-        terms.data *= np.repeat(left.data, np.diff(terms.indptr))
-    cells = terms.data, terms.indices, terms.indptr[left.indptr]
-    # This adds up the terms that share a cell.
-    product: Array = sparse.csr_array(cells, (left.shape[0], right.shape[1])).toarray()
+    product = np.empty((left.shape[0], right.shape[1]), right.dtype)
+    for rows in weighted_blocks(n_terms, _BLOCK_CELLS):
+        part, out = left[rows], product[rows]
+        terms = right[part.indices]
+        if (part.data != 1).any():
+            terms.data *= np.repeat(part.data, np.diff(terms.indptr))
+        cells = terms.data, terms.indices, terms.indptr[part.indptr]
+        # This adds up the terms that share a cell.
+        sparse.csr_array(cells, out.shape).toarray(out=out)
     return product
 
 
