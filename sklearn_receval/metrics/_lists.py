@@ -7,7 +7,6 @@ import numpy as np
 
 from sklearn_receval._protocol.item_groups import group_name
 from sklearn_receval._protocol.queries import Queries, no_history_error
-from sklearn_receval._ranking.kernels.block import Pairs
 from sklearn_receval._utils.groups import ranges
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
@@ -88,8 +87,8 @@ class Lists:
         return self._queries.candidates.items.ids
 
 
-def cut_lists(queries: Queries, listed: Pairs, k: int | None) -> Lists:
+def cut_lists(queries: Queries, rows: Ints, items: Ints, k: int | None) -> Lists:
     """Keep the first `k` of each query's listed items, or all of them."""
-    rank = ranges(1, np.bincount(listed.rows))
+    rank = ranges(1, np.bincount(rows))
     top = slice(None) if k is None or rank.max(initial=0) <= k else rank <= k
-    return Lists(listed.rows[top], rank[top], listed.items[top], queries)
+    return Lists(rows[top], rank[top], items[top], queries)

@@ -24,6 +24,7 @@ from sklearn_receval.metrics._lists import Lists
 from sklearn_receval.metrics._registry import built_in
 
 _CELLS = 2**22
+_CACHED_PAIRS = 2**17
 #: How much of the history's mix is blended into the list's, so that none is 0 there.
 _SMOOTHING = 0.01
 
@@ -84,13 +85,15 @@ def _list_dots_by_pair(shown: ItemSets, vectors: Any) -> Floats:
         entries = np.flatnonzero(
             (shown.items >= items.start) & (shown.items < items.stop)
         )
-        n_later = shown.bounds[shown.rows[entries] + 1] - entries - 1
-        for part in weighted_blocks(n_later, _CELLS):
-            first = np.repeat(entries[part], n_later[part])
-            second = ranges(entries[part] + 1, n_later[part])
-            pairs = products[shown.items[first] - items.start, shown.items[second]]
-            totals += 2 * np.bincount(shown.rows[first], pairs, len(shown))
-    return totals
+        owners = np.searchsorted(shown.bounds, entries, side="right") - 1
+        n_later = shown.bounds[owners + 1] - entries - 1
+        starts = (shown.items[entries] - items.start) * shown.n_items
+        for part in weighted_blocks(n_later, _CACHED_PAIRS):
+            cells = np.repeat(starts[part], n_later[part])
+            cells += shown.items.take(ranges(entries[part] + 1, n_later[part]))
+            pairs = ItemSets(bounds_of(n_later[part]), cells, products.size)
+            np.add.at(totals, owners[part], pairs.to_csr() @ products.ravel())
+    return 2 * totals
 
 
 @built_in("lists", greater_is_better=False, needs=("history", "item features"))

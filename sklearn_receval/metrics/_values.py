@@ -6,7 +6,6 @@ from functools import cache, partial
 import numpy as np
 
 from sklearn_receval._protocol.queries import Queries
-from sklearn_receval._ranking.kernels.block import Pairs
 from sklearn_receval._ranking.rank import rank_in_blocks
 from sklearn_receval._ranking.rankings import Rankings
 from sklearn_receval._ranking.shortlists import Answers
@@ -31,7 +30,9 @@ def measure_rankings(
     on_block = partial(_measure_block, specs, queries, target_values)
     depth = depth_of(specs, queries)
     blocks = rank_in_blocks(queries, scores, depth, on_block, local=local)
-    block_values, block_lists, block_sizes = zip(*blocks, strict=True)
+    block_values, *columns = zip(*blocks, strict=True)
+    rows, items, n_candidates = map(np.concatenate, columns)
+    del blocks, columns  # a second copy of all lists
 
     values: dict[str, MetricValues | PooledValue] = {}
     for spec in reading(specs, "placements", "scores"):
@@ -39,7 +40,7 @@ def measure_rankings(
             spec, [part[spec.key] for part in block_values], queries
         )
         values[spec.key] = average(spec, per_query, queries.test, queries)
-    cut_once = cache(partial(cut_lists, queries, Pairs.join(block_lists)))
+    cut_once = cache(partial(cut_lists, queries, rows, items))
     for spec in reading(specs, "lists", "exposure"):
         lists = cut_once(spec.cutoff)
         if spec.metric.reads == "exposure":
@@ -48,7 +49,7 @@ def measure_rankings(
             per_query = spec.compute_per_query(lists, len(queries))
             per_query[lists.sizes == 0] = np.nan
             values[spec.key] = average(spec, per_query, queries.test, queries)
-    return values, np.concatenate(block_sizes)
+    return values, n_candidates
 
 
 def _measure_block(
@@ -56,6 +57,7 @@ def _measure_block(
     queries: Queries,
     target_values: dict[str, Floats],
     rankings: Rankings,
-) -> tuple[dict[str, Floats], Pairs, Ints]:
+) -> tuple[dict[str, Floats], Ints, Ints, Ints]:
     values = measure(specs, queries, rankings, target_values)
-    return values, rankings.lists, rankings.placements.n_candidates
+    rows, items, _ = rankings.lists
+    return values, rows, items, rankings.placements.n_candidates

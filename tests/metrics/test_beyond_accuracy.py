@@ -46,6 +46,7 @@ def test_plain_formulas(seed, kind, cells):
     cases = [case for case in LIST_CASES if case.key != "diversity@1"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_similarity, "_CELLS", cells)
+        patch.setattr(_similarity, "_CACHED_PAIRS", cells)
         result = evaluate_scores(
             y_true,
             y_score,

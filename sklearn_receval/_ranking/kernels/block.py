@@ -8,7 +8,7 @@ import numpy as np
 
 from sklearn_receval._data.ids import Coded
 from sklearn_receval._data.sets import ItemSets
-from sklearn_receval._utils.groups import blocks, stable_order
+from sklearn_receval._utils.groups import blocks, is_sorted, stable_order
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
 
@@ -51,6 +51,8 @@ class Pairs(NamedTuple):
         """Put parts together, keeping the order within each row."""
         parts = [part for part in parts if len(part.rows)] or [NO_PAIRS]
         joined = Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+        if is_sorted(joined.rows):
+            return joined
         return joined.take(stable_order(joined.rows))
 
 
