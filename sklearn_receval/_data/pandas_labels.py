@@ -28,14 +28,15 @@ def check_score_labels(rows: Any, items: Any, scores: Any, name: str) -> None:
 def check_output_labels(expected: Any, output: Any, name: str, axis: int = 0) -> None:
     """Raise if a model's `output` has the `expected` labels in another order.
 
-    `expected` is a pandas object or an array of ids. The default labels that pandas
-    gives to a plain array say nothing.
+    `expected` is a pandas object, or an array or range of ids. The default labels that
+    pandas gives to a plain array say nothing.
     """
     if _index_of(output) is None or axis >= output.ndim:
         return
     labels = output.axes[axis]
     if getattr(labels, "step", None) != 1:
-        own = expected if isinstance(expected, np.ndarray) else _index_of(expected)
+        is_ids = isinstance(expected, np.ndarray | range)
+        own = np.asarray(expected) if is_ids else _index_of(expected)
         _check_order(own, labels, name, "what it was asked about")
 
 

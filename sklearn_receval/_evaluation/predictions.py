@@ -21,7 +21,10 @@ def scoring_method(estimator: Any) -> str:
 
 
 def predict_scores(estimator: Any, X: Any, n_rows: int) -> Array:
-    """Predict `X`; a classifier gives its expected label or its decision function."""
+    """Predict `X`; a classifier gives its expected label or its decision function.
+
+    The result may be a buffer that the estimator fills again in its next call.
+    """
     name, method = type(estimator).__name__, scoring_method(estimator)
     if method == "predict" and estimator_type(estimator) == "classifier":
         raise TypeError(
@@ -34,7 +37,7 @@ def predict_scores(estimator: Any, X: Any, n_rows: int) -> Array:
             "for a search, set refit."
         )
     # Taken first, as the estimator may sort its input in place.
-    asked = X.iloc[:, :0] if hasattr(X, "iloc") else np.arange(n_rows)
+    asked = X.iloc[:, :0] if hasattr(X, "iloc") else range(n_rows)
     output = getattr(estimator, method)(X)
     check_output_labels(asked, output, f"The output of {name}.{method}")
     if method == "predict_proba":
@@ -47,8 +50,7 @@ def predict_scores(estimator: Any, X: Any, n_rows: int) -> Array:
             f"{n_rows} rows; it must return one number per row. A classifier of more "
             "than two labels needs predict_proba."
         )
-    # A copy: the model may use its output again as a buffer.
-    return scores.reshape(n_rows).copy()
+    return scores.reshape(n_rows)
 
 
 def _expected_label(estimator: Any, output: Any) -> Array:

@@ -158,5 +158,5 @@ class _Reranked(Shortlists):
         if len(pairs.rows):
             X = retrieval.describe(queries, rankings_of(queries, block)[0], pairs)
             scores = predict_scores(self.model.ranker, X, len(pairs.rows))
-            pairs = pairs._replace(scores=scores)
+            pairs = pairs._replace(scores=scores.copy())
         return Picked(pairs, n_candidates)

@@ -66,7 +66,7 @@ class TableModel(Model):
         self, sides: Sides, queries: Ints, items: Ints, per_row: Columns | None = None
     ) -> Array:
         X = self.inputs.build(sides, queries, items, per_row or {})
-        return predict_scores(self.estimator, X, len(queries))
+        return predict_scores(self.estimator, X, len(queries)).copy()
 
     def score_rows(
         self, context: Context, rows: QueryRows, items: Array
