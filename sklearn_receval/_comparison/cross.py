@@ -76,8 +76,8 @@ def cross_compare(
         leaderboard.
     n_seeds : int, default=1
         Above 1, each model that has a ``random_state``, ``seed`` or ``random_seed``,
-        also in a part of it, is fitted with that many seeds. The other models are
-        fitted once, and splitters keep their seeds. This needs ``test="t"``.
+        also in a part of it, or that a function makes, is fitted that many times. The
+        others are fitted once, and splitters keep their seeds. This needs ``test="t"``.
     baseline, test, correction, confidence, n_resamples
         As in `compare`.
     random_state : int, Generator, RandomState or None, default=0

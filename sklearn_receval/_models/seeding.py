@@ -56,9 +56,12 @@ def _seed_factory(factory: Any, draw: Callable[[], int]) -> dict[str, Any]:
     """Return the adapter's parameters that seed a class, a function or a partial."""
     keywords = getattr(factory, "keywords", {})
     changes = changes_by(partial(with_seeds, draw=draw), keywords)
-    if (name := _seed_name(getattr(factory, "func", factory), keywords)) is not None:
+    maker = getattr(factory, "func", factory)
+    if (name := _seed_name(maker, keywords)) is not None:
         changes[name] = draw()
-    return {"estimator": partial(factory, **changes)} if changes else {}
+    # A function may hide a model that draws at random, so it is fitted anew anyway.
+    may_draw = changes or not isinstance(maker, type)
+    return {"estimator": partial(factory, **changes)} if may_draw else {}
 
 
 def _seed_instance(model: Any, draw: Callable[[], int]) -> Any:

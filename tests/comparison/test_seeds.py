@@ -158,6 +158,13 @@ def test_wrapped_models_of_every_form_get_seeds(model):
     assert run().seed_scores["noise"]["mrr"].tolist() == values.tolist()
 
 
+def test_a_function_that_hides_its_seed_is_fitted_for_each():
+    seeds = iter(range(99))
+    model = RecommenderAdapter(lambda: Noise(seed=next(seeds)), interface="matrix")
+    comparison = cross_compare({"noise": model}, X, cv=CV, metrics="mrr", n_seeds=3)
+    assert len(set(comparison.seed_scores["noise"]["mrr"])) == 3
+
+
 def changed(model):
     """Name the parameters that get a seed."""
     params = with_seeds(model, lambda: 987).get_params()
