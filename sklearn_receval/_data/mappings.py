@@ -26,12 +26,18 @@ def check_keyed_by_item(mapping: Any, name: str) -> None:
             f"{name} is indexed by {index.name!r}, but its keys must be item ids. For "
             "users, there are sample_weight and the result's by()."
         )
-    # A table's column has a name, and its row numbers have none.
-    if mapping.name is not None and index.name is None and index.dtype.kind in "iu":
+    check_not_by_row(mapping, name, "item")
+
+
+def check_not_by_row(mapping: Any, name: str, role: str) -> None:
+    """Raise for a table's column, which has a name, while its row numbers have none."""
+    if not hasattr(mapping, "iloc") or mapping.name is None:
+        return
+    if mapping.index.name is None and mapping.index.dtype.kind in "iu":
         raise ValueError(
             f"{name} got the column {mapping.name!r} of a table, whose index looks "
-            "like row numbers, not item ids. Pass dict(zip(item_column, this_column)) "
-            "or, if the index does hold the item ids, its .to_dict()."
+            f"like row numbers, not {role} ids. Pass dict(zip({role}_column, "
+            f"this_column)) or, if the index does hold the {role} ids, its .to_dict()."
         )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_receval._data.frames import has_named_index
-from sklearn_receval._data.mappings import Labelled, is_mapping
+from sklearn_receval._data.mappings import Labelled, check_not_by_row, is_mapping
 from sklearn_receval._data.roles import named, role_columns
 from sklearn_receval._utils.groups import stable_order
 from sklearn_receval._utils.typing import Array, Ints
@@ -29,7 +29,10 @@ def read_segments(groups: Any, users: Array, item_col: Any) -> Labelled:
         )
     segments = Labelled.read(groups, "groups", "user", "segment")
     listed = segments.ids
-    if len(listed) and (listed.find(users) < 0).all():
+    is_unlisted = listed.find(users) < 0
+    if is_unlisted.any():  # row numbers that cover all users may well be their ids
+        check_not_by_row(groups, "groups", "user")
+    if len(listed) and is_unlisted.all():
         raise ValueError(
             f"No key of groups, such as {listed.ids.item(0)!r}, is a test user, such "
             f"as {users.item(0)!r}. Give it a segment for each user id."

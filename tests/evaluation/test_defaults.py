@@ -382,6 +382,15 @@ def test_segments_of_items_are_refused(name, item_col):
             splits.by({7000: "head"})
 
 
+def test_row_numbers_do_not_pass_for_user_ids():
+    result = evaluate(Popular().fit(TRAIN), TEST, metrics="mrr")
+    users = pd.DataFrame({"user_id": result.users[1:], "age": result.users[1:] % 2})
+    with pytest.raises(ValueError, match="like row numbers, not user ids"):
+        result.by(users["age"])
+    odd = result.by(users.set_index("user_id")["age"])[1]
+    assert odd.users.tolist() == [user for user in result.users[1:] if user % 2]
+
+
 def test_parts_that_were_measured_differently_are_not_joined():
     odd, model = TEST["user_id"] % 2 == 1, Popular().fit(TRAIN)
     first = evaluate(model, TEST[odd], Y_TEST[odd], metrics="novelty@5", threshold=5)
