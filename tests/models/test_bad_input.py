@@ -166,6 +166,18 @@ def test_a_clear_error(call, error, message):
         call()
 
 
+def test_a_model_that_misses_a_column_is_told_of_context():
+    class Pricey:
+        def fit(self, X, y=None):
+            self.mean = X["price"].mean()
+
+        def predict(self, X):
+            return X["price"] - self.mean
+
+    with pytest.raises(KeyError, match=r"any of \['price'\], name them in .* context"):
+        RecommenderAdapter(Pricey).fit(FRAME.assign(price=1.0))
+
+
 def test_a_fit_that_fails_leaves_no_old_model():
     model = Bias().fit(ROWS, Y)
     with pytest.raises(ValueError, match="requires y"):

@@ -51,10 +51,18 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
     # Training negatives that avoided the held-out items would give those away.
     train, sources = _make_rows(trained, trained.log, inputs, options, ranks)
     fit_params = options.fit_params | {n: v[sources] for n, v in per_row.items()}
-    if ranks or evaluation_set is not None:
-        fit_booster(estimator, train, evaluation_set, fit_params)
-    else:
-        fit_weighted(estimator, train.X, train.y, train.weights, **fit_params)
+    try:
+        if ranks or evaluation_set is not None:
+            fit_booster(estimator, train, evaluation_set, fit_params)
+        else:
+            fit_weighted(estimator, train.X, train.y, train.weights, **fit_params)
+    except Exception as error:
+        if left_out := [name for name in data.table.names if name not in inputs.names]:
+            error.add_note(
+                f"{type(estimator).__name__} was given the columns {inputs.names}. If "
+                f"it needs any of {left_out}, name them in the adapter's context."
+            )
+        raise
     model = TableModel(estimator, inputs)
     if any(map(is_ranker, walk(estimator))):
         model.predicts_ratings = False
