@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn_receval._data.columns import Column, read_numbers, to_numpy
 from sklearn_receval._data.frames import Columns, find_gaps, related
 from sklearn_receval._data.ids import Vocabulary, factorize
+from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._data.table import Role, Table
 from sklearn_receval._utils.typing import Array, Floats, Ints
 
@@ -155,5 +156,8 @@ def _spread(rows: Ints, lists: Array, name: str) -> tuple[Ints, Ints, Floats]:
     if values.dtype.kind == "f" and (sizes == sizes[0]).all():
         columns = np.tile(np.arange(sizes[0]), len(sizes))
         return rows, columns, read_numbers(values, name).astype(np.float64)
-    rows, columns = np.unique([rows, factorize(values.astype(str))[0]], axis=1)
-    return rows, columns, np.ones(len(rows))
+    columns, names = factorize(values.astype(str))
+    tags = ItemSets.from_pairs(
+        rows, columns, (int(rows.max(initial=0)) + 1, len(names))
+    )
+    return tags.rows, tags.items, np.ones(tags.size)

@@ -75,7 +75,11 @@ def _count_shared_rows(known: Interactions, test: Interactions, values: Array) -
         hashes = scramble(hashes ^ values.view(np.uint64))
     else:
         hashes = hash_with(hashes, values)
-    return int(np.isin(hashes[len(known) :], hashes[: len(known)]).sum())
+    # `np.isin` is many times slower on so many distinct values.
+    trained, tested = map(np.sort, np.split(hashes, [len(known)]))
+    return int(
+        (trained.take(trained.searchsorted(tested), mode="clip") == tested).sum()
+    )
 
 
 def check_no_unknown_code(training: Interactions, test: Interactions) -> None:

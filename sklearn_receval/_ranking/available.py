@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from sklearn_receval._data.ids import factorize
 from sklearn_receval._data.sets import ItemSets
 from sklearn_receval._protocol.availability import Availability
 from sklearn_receval._ranking.kernels.block import Block, NaNScoreError, Pairs, Ranks
@@ -48,7 +49,7 @@ def _rank_part(
     scores: Scores, availability: Availability, windows: Ints, block: Block
 ) -> Ranks:
     """Rank on the windows' items, of which each query excludes those that it lacks."""
-    items = np.unique(availability.items[windows])
+    _, items = factorize(availability.items[windows])
     codes = np.full(scores.n_items, -1)
     codes[items] = np.arange(len(items))
     closed = _closed(availability, windows, block.rows).recode(codes, len(items))
