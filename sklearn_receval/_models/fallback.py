@@ -29,15 +29,19 @@ class PopularityModel(Model):
 
     @classmethod
     def fit(cls, log: Interactions, decay: Floats | None = None) -> "PopularityModel":
-        """Count each user of an item once, by their rows' mean weight times `decay`."""
-        row_weights = log.weights
-        if decay is not None:
-            row_weights = decay if row_weights is None else row_weights * decay
+        """Count each user of an item once, by their rows' mean weight.
+
+        With a `decay` for each row, that of their latest counts too.
+        """
         weights: Array | None = None
-        if log.y is not None and not (log.y > 0).all():
+        if decay is not None:
+            weights = log.pair_values(
+                decay if log.y is None else decay * (log.y > 0), "max"
+            )
+        elif log.y is not None and not (log.y > 0).all():
             weights = count_likes(log) > 0
-        if row_weights is not None:
-            means = log.pair_values(row_weights, "mean")
+        if log.weights is not None:
+            means = log.pair_values(log.weights, "mean")
             weights = means if weights is None else means * weights
         counts = np.bincount(log.seen.items, weights, len(log.items))
         return cls(log.items, counts.astype(np.float64))

@@ -34,8 +34,8 @@ class Popular(Recommender):
     ----------
     half_life : str or timedelta, default=None
         A duration such as ``"7D"``. A row's weight then halves with each half-life
-        that it is older than the latest row, and a user counts by the mean weight of
-        their rows of the item. Numeric times mean Unix seconds.
+        that it is older than the latest row, and a user counts by their latest row
+        of the item. Numeric times mean Unix seconds.
     user_col, item_col, time_col, query_col, catalog : default=None
         As in `Recommender`.
 

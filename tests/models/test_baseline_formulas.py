@@ -137,9 +137,10 @@ def test_a_row_halves_with_each_half_life(half_life, unit):
     seconds = 1_700_000_000 - 86400 * np.array([4, 4, 6, 0, 2, 0, 1])
     X["time"] = pd.to_datetime(seconds, unit=unit) if unit else seconds
     y, asked = [1, 1, 1, 1, 1, 1, 0], X[2:5]
-    assert Popular(half_life).fit(X, y).predict(asked).tolist() == [0.625, 1, 0.75]
+    # User 2 counts for "c" by their latest row; an earlier one takes nothing away.
+    assert Popular(half_life).fit(X, y).predict(asked).tolist() == [0.625, 1, 1]
     weighted = Popular(half_life).fit(X, y, sample_weight=[8, 1, 1, 1, 2, 1, 1])
-    assert weighted.predict(asked).tolist() == [2.375, 1, 1]
+    assert weighted.predict(asked).tolist() == [2.375, 1, 1.5]
 
 
 @pytest.mark.parametrize(
