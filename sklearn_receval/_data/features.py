@@ -71,6 +71,12 @@ class Features:
                 f"{ids.item(rows.argmin())!r}; add one."
             )
         columns = [_numbers_or_tags(self.table, name)[rows] for name in self.names]
+        if len(columns) == 1 and _is_number(self.table, self.names[0]):
+            raise ValueError(
+                f"{self.role}_features has only the numbers {self.names[0]!r}, which "
+                "give all vectors one direction. If they are codes of categories, make "
+                'them a categorical column, as .astype("category") does.'
+            )
         if any(map(sparse.issparse, columns)):
             return sparse.hstack(list(map(sparse.csr_array, columns)), format="csr")
         return np.hstack(columns)
@@ -106,16 +112,27 @@ def _holds_lists(values: Array) -> bool:
     return any(issubclass(kind, lists) for kind in set(map(type, values)))
 
 
+def _is_category(column: Column) -> bool:
+    return isinstance(column, nw.Series) and column.dtype in (nw.Categorical, nw.Enum)
+
+
+def _is_number(table: Table, name: Any) -> bool:
+    """Tell whether a column has one plain value per row, and no tags or vectors."""
+    column = table.column(name)
+    return not (_is_category(column) or _holds_lists(to_numpy(column)))
+
+
 def _numbers_or_tags(table: Table, name: Any) -> Any:
     """Return a column as a matrix, which is dense unless it is mostly zeros."""
     values = to_numpy(table.column(name))
-    if _holds_lists(values):
+    if not _is_number(table, name):
         matrix = _encode(table, name)
         return matrix if 10 * matrix.nnz < np.prod(matrix.shape) else matrix.toarray()
     if isinstance(values[0], str):
         raise ValueError(
             f"{table.describe(name)} must hold numbers or lists of tags, got "
-            f"{values.item(0)!r:.60}. Drop it, or make lists, as .str.split('|') does."
+            f"{values.item(0)!r:.60}. Drop it, make it a categorical column, or make "
+            "lists, as .str.split('|') does."
         )
     numbers = read_numbers(table.column(name), table.describe(name))
     return numbers.astype(np.float64)[:, np.newaxis]
@@ -126,19 +143,19 @@ def _encode(table: Table, name: Any) -> Any:
 
     An empty last row serves the ids that the table lacks.
     """
-    column, is_category = table.column(name), False
+    column = table.column(name)
     rows: Ints = np.arange(len(table))
     if isinstance(column, nw.Series):
         # As NumPy values, the nulls of a pyarrow dictionary would become a category.
         rows = np.flatnonzero(~to_numpy(column.is_null()))
-        column, is_category = column[rows], column.dtype in (nw.Categorical, nw.Enum)
+        column = column[rows]
     values = to_numpy(column)
     if values.ndim == 1:
         present = ~find_gaps(values) if values.dtype == object else values == values
         rows, values = rows[present], values[present]
     if _holds_lists(values):
         rows, columns, values = _spread(rows, values, table.describe(name))
-    elif is_category or any(isinstance(value, str) for value in values[:1]):
+    elif _is_category(column) or any(isinstance(value, str) for value in values[:1]):
         columns, values = factorize(values.astype(str))[0], np.ones(len(rows))
     else:
         columns = np.zeros(len(rows), dtype=np.intp)

@@ -389,7 +389,14 @@ def test_errors_come_before_any_fit(spec, keywords, message):
         (
             {
                 "metrics": "calibration@5",
-                "item_features": pd.DataFrame({"item": range(80), "x": -1.0}),
+                "item_features": pd.DataFrame({"item": range(80), "category": 3}),
+            },
+            "only the numbers 'category', which give all vectors one direction",
+        ),
+        (
+            {
+                "metrics": "calibration@5",
+                "item_features": pd.DataFrame({"item": range(80), "x": -1.0, "z": 1}),
             },
             "has -1.0. Give it tags, or numbers from 0",
         ),
@@ -487,3 +494,18 @@ def test_what_cannot_know_the_items_says_so():
     encoded[-1].fit(encoded[0].transform(ids[train]))
     with pytest.raises(ValueError, match="item_groups can't pass through"):
         evaluate(encoded, ids[test], metrics="mrr", item_groups=PARITY)
+
+
+def test_a_categorical_feature_is_one_tag_per_item():
+    train = pd.DataFrame({"user": 1, "item": [0, 1]})
+    features = pd.DataFrame(
+        {"item": range(5), "genre": pd.Categorical([7, 8, 7, 7, 8])}
+    )
+    result = evaluate_lists(
+        {1: [2, 3, 4]},
+        [(1, 2)],
+        train=train,
+        item_features=features,
+        metrics="diversity@3",
+    )
+    assert result.scores["diversity@3"] == pytest.approx(2 / 3)
