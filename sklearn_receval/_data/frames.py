@@ -1,5 +1,6 @@
 """Build tables like the one that came in, and read the tables that go with it."""
 
+import copy
 from collections.abc import Mapping, Sized
 from contextlib import suppress
 from itertools import repeat
@@ -73,11 +74,23 @@ def other_columns(table: Table, time_col: Any) -> Table:
     """Copy the columns that may tell a row's time, session or basket."""
     if table.is_array:  # whose columns go by position
         return Table(table.copy(), name="the training rows", time_col=time_col)
+    return Table(_copy_without(table, []), name="the training rows", time_col=time_col)
+
+
+def group_columns(table: Table) -> Table | None:
+    """Copy the columns that may name a row's query, which spares numeric features."""
+    if table.is_array:
+        return None
+    floats = [name for name, dtype in table.data.schema.items() if dtype.is_float()]
+    return Table(_copy_without(table, floats), name="the training rows")
+
+
+def _copy_without(table: Table, names: list[Any]) -> Any:
+    """Copy a dataframe but for these columns, its ids and free text."""
     ids = table.require("user"), table.require("item")
     values = zip(table.names, table.data.row(0), strict=True)
     free_text = [n for n, v in values if isinstance(v, Sized) and len(v) > _LONGEST_ID]
-    kept = Table(table.data.drop({*ids, *free_text}).to_native())
-    return Table(kept.copy(), name="the training rows", time_col=time_col)
+    return Table(table.data.drop({*ids, *free_text, *names}).to_native()).copy()
 
 
 def column_like(table: Table, name: Any) -> Column:
@@ -147,7 +160,16 @@ class Layout:
             and column.implementation.value == self.library
         ):
             return column
-        return _series(to_numpy(column), self.library)
+        return make_series(to_numpy(column), self.library)
+
+    def like(self, other: Any) -> "Layout":
+        """Return a layout that builds dataframes of the library of `other`, if any."""
+        frame = nw.from_native(other, pass_through=True)
+        if not isinstance(frame, nw.DataFrame):
+            return self
+        layout = copy.copy(self)
+        layout.library = str(frame.implementation.value)
+        return layout
 
     def build(self, columns: Mapping[Any, Column], *, exact: bool = False) -> Any:
         """Return a table; in an `exact` array no integer becomes a float."""
@@ -185,7 +207,8 @@ def find_gaps(objects: Array) -> Bools:
     return gaps
 
 
-def _series(values: Array, backend: Any) -> "nw.Series[Any]":
+def make_series(values: Array, backend: Any) -> "nw.Series[Any]":
+    """Return a column of a dataframe library."""
     if values.dtype != object:
         return nw.new_series("", values, backend=backend)
     types = set(map(type, values))
@@ -198,7 +221,7 @@ def _series(values: Array, backend: Any) -> "nw.Series[Any]":
 
 def _cast(ids: Array, like: "nw.Series[Any]") -> Any:
     """Return the ids in the very dtype of `like`, which narwhals only approximates."""
-    series, model = _series(ids, like.implementation).to_native(), like.to_native()
+    series, model = make_series(ids, like.implementation).to_native(), like.to_native()
     if like.implementation.is_polars():
         return series.cast(model.dtype)
     if like.implementation.is_pyarrow():

@@ -7,7 +7,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from sklearn_receval._data.columns import as_column, to_numpy
-from sklearn_receval._data.frames import Columns, is_one_column, stack_columns
+from sklearn_receval._data.frames import (
+    Columns,
+    is_one_column,
+    library,
+    make_frame,
+    make_series,
+    stack_columns,
+)
 from sklearn_receval._data.pandas_labels import check_output_labels
 from sklearn_receval._data.table import Table
 from sklearn_receval._utils.typing import Array
@@ -40,9 +47,20 @@ def append_rows(table: Table, rows: Table) -> Table:
     if table.is_array:
         joined = np.concatenate([table.data, rows.data[:, : len(table.names)]])
     else:
-        own = rows.data.select(nw.col(n).cast(t) for n, t in table.data.schema.items())
-        joined = nw.maybe_reset_index(nw.concat([table.data, own])).to_native()
+        columns = {n: _append(table.column(n), rows.column(n)) for n in table.names}
+        joined = make_frame(columns, str(library(table)))
     return Table(joined, name=table.name, **table.keys)
+
+
+def _append(first: Any, second: Any) -> Any:
+    """Join two columns, in the dtype of the first unless that would change values."""
+    dtype = first.dtype
+    if second.dtype != dtype and (dtype.is_integer() or dtype in (nw.Boolean, nw.Enum)):
+        return make_series(
+            np.concatenate([to_numpy(first), to_numpy(second)]), first.implementation
+        )
+    frames = [column.cast(dtype).to_frame() for column in (first, second)]
+    return nw.concat(frames).get_column(first.name)
 
 
 def read_pair_features(found: Any, pairs: Any, taken: Collection[str]) -> Columns:

@@ -83,6 +83,8 @@ class Retrieval:
             asked = layout.build(ids | self._last_time(len(pairs.rows)))
             found = self.features(self.history.copy(), asked)
             columns |= read_pair_features(found, layout.build(ids), taken=columns)
+            # Another library might lose their dtypes, such as categories.
+            return layout.like(found).build(columns)
         return self.layout.build(columns)
 
     def _last_time(self, n_rows: int) -> Columns:

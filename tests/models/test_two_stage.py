@@ -181,6 +181,23 @@ def test_fit_retrieves_among_its_candidates(candidates):
     assert_array_equal(model.ranker_.X_, lists[["score", "rank"]])
 
 
+@pytest.mark.parametrize("kind", ["pandas", "polars", "pyarrow"])
+def test_given_rows_and_features_keep_their_values(kind):
+    histories = []
+
+    def features(history, pairs):
+        histories.append(history)
+        return pd.DataFrame({"genre": pd.Categorical(["a"] * len(pairs))})
+
+    train = make_table(kind, **TRAIN[PAIR].assign(price=3).to_dict("list"))
+    given = make_table(kind, user_id=[0], item_id=[1], price=[2.75])
+    model = TwoStage(Popular(), Column(), features=features)
+    model.fit(train, np.ones(len(TRAIN), int)).recommend([0], given=(given, [0.5]))
+    last = [np.asarray(histories[-1][name])[-1] for name in ("price", "y")]
+    assert last == [2.75, 0.5]
+    assert model.ranker_.X_["genre"].dtype == "category"
+
+
 def test_exclude_seen_is_the_models_own_only_if_it_is_set():
     twice = pd.concat([TRAIN, TRAIN])
     with pytest.raises(ValueError, match=r"50.0% of the training rows repeat"):
