@@ -23,7 +23,11 @@ from sklearn_receval._evaluation.prepared import PreparedTest, prepare_test
 from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval._models.seeding import with_seeds
 from sklearn_receval._protocol.keywords import FoldKeywords, show_keywords
-from sklearn_receval._protocol.leaks import check_whole_queries, find_queries
+from sklearn_receval._protocol.leaks import (
+    check_whole_queries,
+    find_queries,
+    request_column,
+)
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._splitters.base import draw_seed, list_folds
 from sklearn_receval._utils.checks import check_flag, check_int
@@ -231,11 +235,12 @@ class _Fold:
         X, y, weights = self.data.take(self.test)
         test = prepare_test(training, X, y, weights, self.specs, self.protocol)
         log = test.queries.test
-        if training is None and log.query_col is not None:  # which knows no rows
+        # A bare estimator keeps no record of its training rows.
+        column = request_column(log, self.protocol)
+        if training is None and column is not None:
             table = Table(self.data.take(self.train).X, **log.table.keys)
-            check_whole_queries(
-                find_queries(table, with_items=not log.rows_are_items), log
-            )
+            trained = find_queries(table, column, with_items=not log.rows_are_items)
+            check_whole_queries(trained, log, column)
         self.prepared.append((training, test))
         return test
 

@@ -166,7 +166,14 @@ def time_columns(
     ]
     if usual:
         return usual if usual[0] in dated else [*usual, *others]
-    return [name for name in columns if name in dated or name in others]
+    found = [name for name in columns if name in dated or name in others]
+    return found or [name for name in own if _are_text_dates(name, sample(name))]
+
+
+def _are_text_dates(name: Any, values: list[Any]) -> bool:
+    """Tell dates in ISO 8601, or in another spelling under a name that fits."""
+    is_named = bool(re.search(_TIME, _words(name)))
+    return are_dates(values) and (is_named or are_times(values))
 
 
 def are_grades(values: list[Any]) -> bool:

@@ -112,9 +112,12 @@ class Table:
         return code_ids(self.column(name), self.describe(name))
 
     def code_groups(self, name: Any) -> Coded:
-        """Code a column that groups rows into queries or baskets: ids, or times."""
+        """Code a column that groups rows, as into queries: ids, flags or times."""
         column = self.column(name)
         first = to_numpy(column[:1])
+        if first.dtype.kind == "b":
+            check_complete(column, self.describe(name))
+            return Coded(*factorize(to_numpy(column).astype(np.int64)))
         if first.dtype.kind != "M" and not any(isinstance(v, date) for v in first):
             return self.code(name)
         check_complete(column, self.describe(name))
@@ -208,7 +211,14 @@ class Table:
             return [name for name in matches if name != self.find("user")]
         return matches
 
+    @property
+    def users_are_requests(self) -> bool:
+        """Whether a column such as `query_id` stands in for the user's."""
+        return bool(role_columns("query", [self.require("user")]))
+
     def _first_values(self, name: Any) -> list[Any]:
+        if self.data.schema[name].is_nested():
+            return []
         return list(self.data.get_column(name).head(20).drop_nulls().to_numpy())
 
     def require(self, role: Role) -> Any:

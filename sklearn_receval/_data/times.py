@@ -338,6 +338,11 @@ def find_times(table: Table) -> Array | None:
         return None
 
 
+def order_times(table: Table) -> Array | None:
+    """Do as `find_times` where the times decide the result, and so must be readable."""
+    return None if table.find("time") is None else copy_times(table)
+
+
 def copy_times(table: Table) -> Array:
     """Return a copy of the rows' times, as numbers or datetime64."""
     times = read_times(table)

@@ -96,9 +96,11 @@ def check_needs(spec: Spec, queries: Queries) -> None:
     """Raise if a metric needs what this kind of evaluation doesn't have."""
     training, candidates = queries.training, queries.candidates
     needs = spec.metric.needs
-    if candidates.kind == "lists" and (not spec.needs_ranking or "all scores" in needs):
+    lacks_scores = "all scores" in needs and not candidates.are_test_rows
+    if candidates.kind == "lists" and (not spec.needs_ranking or lacks_scores):
+        unless = ", unless they hold just the items of the test rows" * lacks_scores
         raise ParameterError(
-            f"{spec.key} needs scores that lists don't have. Leave it out",
+            f"{spec.key} needs scores that lists don't have{unless}. Leave it out",
             PythonOnly(", or use evaluate or evaluate_scores"),
             ".",
         )

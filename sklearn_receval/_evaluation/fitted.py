@@ -44,8 +44,8 @@ class Training:
     catalog : the items that can be ranked.
     table : a table without rows, which has their columns and its roles.
     queries : the training rows' queries, by the plain name of their column.
-    other_columns : for a model that can follow `NextItem`, the training rows' columns
-        besides the ids, as only then is it known which tell the time or the session.
+    other_columns : the training rows' columns besides the ids, as only an evaluation
+        says which of them tell the time, the session or the query.
     transformers : a pipeline's earlier steps, through which all tables pass.
     """
 

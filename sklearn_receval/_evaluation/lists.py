@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from sklearn_receval._data.frames import related
+from sklearn_receval._data.frames import has_named_index, related
 from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.list_columns import is_dataframe
+from sklearn_receval._data.mappings import is_mapping
 from sklearn_receval._data.partitions import is_partitioned
 from sklearn_receval._data.table import Table
 from sklearn_receval._evaluation.cautions import warn_about
@@ -90,6 +91,12 @@ def evaluate_lists(
     """
     specs, options = parse_specs(metrics), Protocol.read(protocol)
     options.refuse(("candidates", "given"), "ready lists")
+    if (
+        users is None
+        and is_mapping(recommendations)
+        and has_named_index(recommendations)
+    ):
+        recommendations = recommendations.reset_index()  # as groupby gives them
     is_frame = is_partitioned(recommendations) or is_dataframe(recommendations)
     if users is not None and (is_frame or isinstance(recommendations, Mapping)):
         raise ValueError(
@@ -112,7 +119,7 @@ def evaluate_lists(
         trained = related(table, train, "train").check_not_empty()
         training = Interactions.read(trained, with_times=True)
     lists, queries = prepare_ready_lists(
-        recommendations, users, table, y, weights, training, options
+        recommendations, users, table, y, weights, training, specs, options
     )
     check_listed_items(
         lists.items.ids,

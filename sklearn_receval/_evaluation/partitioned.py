@@ -147,7 +147,7 @@ def _evaluate_part(
         # Whether seen targets are too many to drop is judged on all parts together.
         protocol = replace(protocol, exclude_seen=protocol.exclude_seen in (None, True))
     read, queries = prepare_ready_lists(
-        in_first_order(lists), None, table, y, weights, training, protocol
+        in_first_order(lists), None, table, y, weights, training, job.specs, protocol
     )
 
     for spec in job.specs:

@@ -34,6 +34,7 @@ from sklearn_receval._protocol.leaks import (
     check_no_unknown_code,
     check_user_col,
     check_whole_queries,
+    request_column,
 )
 from sklearn_receval._protocol.options import NextItem, Protocol
 from sklearn_receval._protocol.queries import Queries, prepare
@@ -104,7 +105,8 @@ def prepare_test(
         check_no_unknown_code(log, test)
         is_training_score = for_scorer and log.same_rows(test)
         if not is_training_score:
-            check_whole_queries(training.queries_by(test.query_col), test)
+            column = request_column(test, protocol)
+            check_whole_queries(training.queries_by(column), test, column)
             if isinstance(protocol.given, NextItem):
                 test, steps = _make_steps(protocol, test, training)
             elif protocol.given is not None:

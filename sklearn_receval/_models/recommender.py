@@ -16,6 +16,7 @@ from sklearn_receval._data.interactions import Interactions
 from sklearn_receval._data.repeats import REPEATS
 from sklearn_receval._data.sharing import shared
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
+from sklearn_receval._data.times import order_times
 from sklearn_receval._evaluation.fitted import Fitted
 from sklearn_receval._evaluation.model import Model, ask_predictions
 from sklearn_receval._models.coded_model import CodedModel
@@ -131,6 +132,8 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
         weights = table.read_weights(sample_weight)
         read = partial(_read_log, table, y, weights)
         log = shared("log", [keys], read, data=[native(table), y, weights])
+        if self.repeats == "last" and log.times is None:
+            order_times(table)  # raises for times that were passed over
         catalog = log.items if listed is None else _read_catalog(listed, table)
         catalog.check_type(log.items.ids)
         self.users_, self.items_, self.catalog_ = (
@@ -143,7 +146,7 @@ class Recommender(BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(table.names, dtype=object)
         data = TrainingData(table, log, y, catalog, self.repeats)
         model = self._add_fallback(self._fit(data), data)
-        training = data.training_for_steps() if model.step_input else data.training
+        training = data.training_with_columns(for_steps=bool(model.step_input))
         self._fitted = Fitted(model, training)
         return self
 

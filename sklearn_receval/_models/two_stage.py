@@ -169,7 +169,7 @@ class TwoStage(Recommender):
     def _splitter(self, data: TrainingData) -> Any:
         if self.cv is not None:
             return self.cv
-        if data.log.times is None:
+        if data.table.find("time") is None:
             return PerUserHoldout(1, test_size=0.2, random_state=0)
         return TemporalSplit(1, test_size=0.1, basket_col=self._query_col_in_fit())
 

@@ -40,6 +40,7 @@ class Candidates:
     rows : for "test" and "pairs", each query's rows of `table`.
     availability : for "available", which of `items` each query has.
     sampler, draw_weights : for "sampled", how negatives are drawn from `items`.
+    are_test_rows : for "lists", whether they are known to order just the test rows.
     """
 
     kind: Kind
@@ -50,6 +51,7 @@ class Candidates:
     availability: Availability | None = None
     sampler: OnePlusRandom | None = None
     draw_weights: Array | None = None
+    are_test_rows: bool = False
 
 
 NO_CANDIDATES = Candidates("none", Vocabulary(np.zeros(0, dtype=np.int64), "item"))

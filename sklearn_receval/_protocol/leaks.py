@@ -1,7 +1,7 @@
 """Refuse test rows that the model has seen, or whose ids don't fit its own."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from sklearn_receval._data.queries import QueryKeys
 from sklearn_receval._data.roles import plain_name, role_columns
 from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.census import hash_items
+from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.queries import Queries
+from sklearn_receval._utils.errors import ParameterError, PythonOnly
 from sklearn_receval._utils.typing import Array
 
 _SAMPLE_SIZE = 256
@@ -121,13 +123,18 @@ class QueryContents(NamedTuple):
         return cls(log.query_keys, hashes)
 
 
-def find_queries(table: Table, *, with_items: bool = True) -> dict[str, QueryContents]:
+def find_queries(
+    table: Table, query_col: Any = None, *, with_items: bool = True
+) -> dict[str, QueryContents]:
     """Return the queries of training rows, by each column that may name them."""
-    names = role_columns("query", table.names)
-    if table.keys["query_col"] is not None:
+    if query_col is not None:
+        names = [name for name in table.names if name == query_col]
+    elif table.keys["query_col"] is not None:
         names = [table.find("query")]
+    else:
+        names = role_columns("query", table.names)
     found = {}
-    for name in set(names) - {table.require("user")}:
+    for name in names:
         has_id = has_value(table.column(name))
         rows = table if has_id.all() else table.subset(np.flatnonzero(has_id))
         # Ids that can't be read are an error only where they are evaluated.
@@ -137,10 +144,18 @@ def find_queries(table: Table, *, with_items: bool = True) -> dict[str, QueryCon
     return found
 
 
-def check_whole_queries(trained: dict[str, QueryContents], test: Interactions) -> None:
+def request_column(test: Interactions, protocol: Protocol) -> Any:
+    """Return the column of requests, if any; it may be standing in for the user's."""
+    if test.query_col is None and protocol.ranks_test_rows:
+        return test.table.require("user") if test.table.users_are_requests else None
+    return test.query_col
+
+
+def check_whole_queries(
+    trained: dict[str, QueryContents], test: Interactions, column: Any
+) -> None:
     """Raise if a query has some of its rows in training, and others in the test."""
-    column, (users, ids) = test.query_col, test.query_keys
-    if ids is None or plain_name(column) not in trained:
+    if column is None or plain_name(column) not in trained:
         return
     keys, hashes = trained[plain_name(column)]
     positions = keys.find(test.query_keys)
@@ -148,15 +163,17 @@ def check_whole_queries(trained: dict[str, QueryContents], test: Interactions) -
         return
     is_split = hashes[positions[shared]] != QueryContents.of(test).hashes[shared]
     if is_split.any():
-        first = shared[is_split][0]
-        raise ValueError(
+        owners = (coded for coded in reversed(test.query_keys) if coded is not None)
+        first = (repr(ids.item(codes[shared[is_split][0]])) for codes, ids in owners)
+        raise ParameterError(
             f"{is_split.sum()} of the {test.query_keys.size} test queries have other "
-            f"rows in training, such as {column} {ids.ids.item(ids.codes[first])!r} "
-            f"of user {users.ids.item(users.codes[first])!r}, so the model has seen "
-            "part of their answers. Keep queries whole with "
-            f"TemporalSplit(basket_col={column!r}), "
-            f"LeaveLastOut(basket_col={column!r}) or ColdUserSplit(); if they are "
-            "different queries, give them different ids."
+            f"rows in training, such as {column} {' of user '.join(first)}, so the "
+            "model has seen part of their answers. Keep queries whole",
+            PythonOnly(
+                f" with TemporalSplit(basket_col={column!r}), "
+                f"LeaveLastOut(basket_col={column!r}) or ColdUserSplit()"
+            ),
+            "; if they are different queries, give them different ids.",
         )
 
 

@@ -125,6 +125,8 @@ def prepare(
     check_spelling(test.items, candidates.items, "the candidates")
     is_included = test.query_sizes > 0 if steps is None else steps.is_picked
     is_cold = is_included & _lacks_history(test, history, steps)
+    if candidates.kind == "test" and test.table.users_are_requests:
+        is_cold[:] = False  # a request is meant to be new
     if protocol.cold_users == "drop":
         is_included = is_included & ~is_cold
 

@@ -8,13 +8,18 @@ from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import STRAY_SHARE, Interactions
 from sklearn_receval._data.repeats import combine_repeats
 from sklearn_receval._data.sets import ItemSets
-from sklearn_receval._data.times import find_times
+from sklearn_receval._data.times import order_times
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.query_sets import QuerySets
-from sklearn_receval._utils.errors import Parameter, ParameterError
+from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
 from sklearn_receval._utils.typing import Array, Bools, Floats, Ints
 
 _NEARLY_ALL = 0.9
+
+_IN_A_SEARCH = (
+    " In a search or cross-validation it is the scorer's option, as in "
+    'scoring=make_ranking_scorer("ndcg@10", exclude_seen=False).'
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +86,7 @@ def _combine_rows(
     """Return each query's items, with the combined `y` of their rows."""
     pairs = test.query_codes, codes[test.item_codes]
     y = np.ones(len(test)) if test.y is None else test.y
-    times = find_times(test.table) if how == "last" else None
+    times = order_times(test.table) if how == "last" else None
     sets, values = combine_repeats(
         pairs, (test.query_keys.size, n_items), y, how, times
     )
@@ -105,6 +110,7 @@ def decide_exclude_seen(choice: bool | None, share: float, problem: str = "") ->
             " if users come back to items, as with groceries, or ",
             Parameter("exclude_seen", True),
             " to count only new ones.",
+            PythonOnly("" if problem else _IN_A_SEARCH),
         )
     return choice is None or bool(choice)
 

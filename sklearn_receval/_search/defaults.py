@@ -1,5 +1,6 @@
 """The grid, the folds and the scorers of a search, where the user gave none."""
 
+from contextlib import suppress
 from typing import Any
 
 from sklearn import get_config
@@ -7,12 +8,14 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.pipeline import Pipeline
 
+from sklearn_receval._data.frames import native
 from sklearn_receval._data.queries import code_queries
 from sklearn_receval._data.table import COLUMN_KEYWORDS, Table
-from sklearn_receval._data.times import find_times
 from sklearn_receval._evaluation.fitted import unwrap
 from sklearn_receval._models import Recommender
+from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._scorers import make_scorers
+from sklearn_receval._scorers.scorer import Scorer
 from sklearn_receval._splitters import PerUserHoldout, TemporalSplit
 from sklearn_receval.metrics._registry import REGISTRY
 
@@ -43,12 +46,14 @@ def default_grid(estimator: Any, table: Table) -> dict[str, list[Any]]:
     return own
 
 
-def default_cv(table: Table) -> Any:
+def default_cv(table: Table, scoring: Any) -> Any:
     """Split by time if there are times, else at random; keep queries whole."""
-    query = table.find("query")
-    if query == table.find("user"):
-        query = None
-    if find_times(table) is not None:
+    protocol = _protocol_of(scoring)
+    if protocol.query_col is not None:
+        keys: dict[str, Any] = table.keys | {"query_col": protocol.query_col}
+        table = Table(native(table), **keys)
+    query = _find_requests(table, protocol)
+    if table.find("time") is not None:
         is_position = not isinstance(query, str | None)
         return TemporalSplit(
             basket_col=table.names.index(query) if is_position else query
@@ -58,6 +63,27 @@ def default_cv(table: Table) -> Any:
     queries, _ = code_queries(table.users, table.code_groups(query))
     splitter = GroupKFold(3, shuffle=True, random_state=0)
     return check_cv(splitter.split(queries, groups=queries))
+
+
+def _protocol_of(scoring: Any) -> Protocol:
+    """Return the protocol of the first of our scorers, or else the default one."""
+    scorers = None if scoring is None else read_scoring(scoring)
+    for scorer in scorers.values() if isinstance(scorers, dict) else [scorers]:
+        if isinstance(scorer, Scorer):
+            return scorer._group.protocol
+    return Protocol()
+
+
+def _find_requests(table: Table, protocol: Protocol) -> Any:
+    """Return the column whose queries must stay whole, or None."""
+    user = table.require("user")
+    # Ids that can't be read are an error only where they are evaluated.
+    with suppress(ValueError):
+        query = table.find("query")
+        if query not in (None, user):
+            table.code_groups(query)
+            return query
+    return user if protocol.ranks_test_rows and table.users_are_requests else None
 
 
 def read_scoring(scoring: Any) -> Any:

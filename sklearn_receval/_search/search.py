@@ -55,9 +55,9 @@ class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
         ``"ndcg@10"``, with binary gains if `y` is heavy-tailed.
     cv : splitter or iterable of (train, test), default=None
         By default ``TemporalSplit()`` if the rows have times, and otherwise
-        ``PerUserHoldout(3, random_state=0)``. If they have a query column, its queries
-        stay whole, without times in three random folds. A splitter gets the
-        recommender's columns where it names none.
+        ``PerUserHoldout(3, random_state=0)``. If they have a query column, or the
+        scorer names one, its queries stay whole, without times in three random folds.
+        A splitter gets the recommender's columns where it names none.
     refit : bool, str or callable, default=True
         As in `GridSearchCV`; of several scorers, True means the first.
     n_jobs, verbose, pre_dispatch, return_train_score
@@ -188,7 +188,7 @@ class RecommenderSearchCV(GridSearchCV):  # type: ignore[misc]
                 f"cv={self.cv} would mean KFold, which ignores users and time. Pass a "
                 f"splitter such as TemporalSplit({self.cv}) or PerUserKFold({self.cv})."
             )
-        cv = default_cv(table) if self.cv is None else self.cv
+        cv = default_cv(table, self.scoring) if self.cv is None else self.cv
         return list(check_cv(with_settings(cv, table.keys)).split(X, y, **params))
 
     def _make_scorer(self, y: Any, folds: list[Fold]) -> Any:

@@ -183,3 +183,13 @@ def test_a_scorer_shows_no_table():
 def test_mistakes(offer, test, message):
     with pytest.raises(ValueError, match=message):
         evaluate(MODEL, test, metrics="mrr", candidates=offer)
+
+
+def test_stock_may_depend_on_a_flag():
+    model = Popular().fit(pd.DataFrame({"user": [1, 2, 3], "item": list("aab")}))
+    stock = pd.DataFrame({"item": list("abb"), "is_member": [True, True, False]})
+    test = pd.DataFrame({"user": [8, 9], "item": "b", "is_member": [True, False]})
+    result = evaluate(
+        model, test, metrics="mrr", candidates=Available(stock, on="is_member")
+    )
+    assert result.per_user["mrr"].tolist() == [0.5, 1]

@@ -206,3 +206,16 @@ def test_parse_lists_needs_no_rows(lists):
     assert read.users.ids[read.users.codes].tolist() == [1, 1]
     assert read.items.ids[read.items.codes].tolist() == [7, 5]
     assert read.values[0] > read.values[1]
+
+
+def test_lists_as_groupby_gives_them():
+    shown = pd.DataFrame({"user": [5, 5, 3, 3], "item": list("abba")})
+    lists, test = (
+        shown.groupby("user")["item"].agg(list),
+        shown[["user"]].assign(item="a"),
+    )
+    result = evaluate_lists(lists, test, metrics="mrr")
+    assert dict(zip(result.users, result.per_user["mrr"], strict=True)) == {
+        5: 1,
+        3: 0.5,
+    }

@@ -10,7 +10,7 @@ from sklearn import metrics as sklearn_metrics
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
@@ -22,6 +22,7 @@ from sklearn_receval import (
     LeaveLastOut,
     PerUserHoldout,
     RecommenderAdapter,
+    RecommenderSearchCV,
     TemporalSplit,
     compare,
     cross_compare,
@@ -186,6 +187,65 @@ def test_a_request_that_was_fitted_in_part_is_refused(impressions, model):
         LeaveLastOut(basket_col="request_id"),
     ):
         assert cross_compare({"m": model}, *impressions, cv=cv, **keywords).scores
+
+
+def by_match(**keywords):
+    features = make_column_transformer(("passthrough", ["match"]))
+    return RecommenderAdapter(
+        make_pipeline(features, LinearRegression()), context="match", **keywords
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "query_col"),
+    [
+        (lambda X: X.drop(columns="user_id"), None),
+        (lambda X: X.rename(columns={"request_id": "page"}), "page"),
+    ],
+    ids=["no users", "another name"],
+)
+def test_requests_stay_whole_however_they_are_found(impressions, change, query_col):
+    X, y = impressions[0].drop(columns="timestamp"), impressions[1]
+    keywords = {"candidates": "test", "query_col": query_col}
+    cut = KFold(3, shuffle=True, random_state=0)
+    with pytest.raises(ValueError, match="test queries have other rows in training"):
+        cross_compare(
+            {"m": by_match()}, change(X), y, cv=cut, metrics="mrr", **keywords
+        )
+    train, test, y_train, y_test = holdout_split(change(X), y, cv=cut)
+    with pytest.raises(ValueError, match="test queries have other rows in training"):
+        evaluate(
+            by_match().fit(train, y_train), test, y_test, metrics="mrr", **keywords
+        )
+
+    # Each request is tested once and whole, and none is called cold.
+    scorer = make_ranking_scorer("precision@5", **keywords)
+    search = RecommenderSearchCV(by_match(), {}, scoring=scorer).fit(change(X), y)
+    clicks = y.groupby(X["request_id"]).mean()
+    assert search.best_score_ == pytest.approx(clicks[clicks > 0].mean(), abs=0.01)
+
+
+def test_lists_are_refused_too_if_their_requests_were_cut(impressions):
+    train, test, _, y = holdout_split(
+        *impressions, cv=PerUserHoldout(1, random_state=0)
+    )
+    with pytest.raises(ValueError, match="test queries have other rows in training"):
+        evaluate_lists(test.assign(score=1), test, y, train=train, metrics="mrr")
+
+
+def test_lists_of_all_shown_items_have_an_auc(impressions):
+    X, y = impressions
+    lists = X.rename(columns={"match": "score"}).sample(frac=1, random_state=0)
+    expected = [
+        sklearn_metrics.roc_auc_score(y[rows.index], rows["match"])
+        for _, rows in X.groupby("request_id")
+        if y[rows.index].nunique() == 2
+    ]
+    result = evaluate_lists(lists, X, y, metrics="auc")
+    assert result.scores["auc"] == pytest.approx(np.mean(expected))
+    for other in lists[1:], lists.assign(item_id=(lists["item_id"] + 1) % 20):
+        with pytest.raises(ValueError, match="unless they hold just the items of the"):
+            evaluate_lists(other, X, y, metrics="auc")
 
 
 def test_scorers_default_to_the_recommenders_column(impressions):

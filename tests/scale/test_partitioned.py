@@ -17,6 +17,7 @@ from sklearn_receval import baselines, compare, datasets, evaluate_lists, holdou
 X, Y = datasets.make_interactions(60, 40, 900, as_frame=True)
 X["rating"], X["weight"], X["request_id"] = Y, X["user_id"] % 3, X["timestamp"] % 2
 TRAIN, TEST = holdout_split(X, random_state=0)
+TRAIN = TRAIN.assign(request_id=TRAIN["request_id"] + 2)  # so that none is cut in two
 LISTS = baselines.ItemKNN().fit(TRAIN).recommend(k=8, exclude_seen=False)
 LISTS = LISTS[LISTS["user_id"] % 9 > 0]
 FEATURES = pd.DataFrame({"item_id": range(40), "a": np.arange(40) % 3, "b": 1})

@@ -33,6 +33,7 @@ from tests.data.tables import FRAMES
 
 X, Y = make_interactions(60, 50, 1200, as_frame=True)
 PAIRS = X[["user_id", "item_id"]]
+DAYS = pd.to_datetime(X["timestamp"], unit="s").dt.floor("D")
 WEIGHTS = np.random.default_rng(0).uniform(0.1, 2, len(X))
 CV, NDCG = PerUserHoldout(2, random_state=0), make_ranking_scorer("ndcg@10")
 L2 = {"l2": [1, 30, 1000]}
@@ -211,11 +212,43 @@ def test_heavy_tailed_y_has_binary_gains_unless_a_spec_is_given():
             X.assign(visit=np.arange(len(X)) // 70),
             TemporalSplit(basket_col="visit"),
         ),
+        (EASE(), X.assign(search_id=np.where(X.index % 3, 1, np.nan)), TemporalSplit()),
+        (EASE(), PAIRS.assign(t_dat=DAYS.astype(str)), TemporalSplit(time_col="t_dat")),
+        (EASE(), PAIRS.assign(day=DAYS.dt.date), TemporalSplit(time_col="day")),
+        (EASE(), PAIRS.assign(version="1.2.30"), PerUserHoldout(3, random_state=0)),
     ],
 )
 def test_default_folds(model, rows, cv):
     expected = GridSearchCV(model, L2, cv=cv, scoring=NDCG, error_score="raise")
     assert_same(RecommenderSearchCV(model, L2).fit(rows), expected.fit(rows))
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"date": DAYS.mask(X.index == 5)}, "missing value in row 5"),
+        ({"InvoiceDate": DAYS.dt.strftime("%m/%d/%Y")}, "not an ISO 8601 time"),
+        ({"created": DAYS, "updated": DAYS}, "several possible time columns"),
+    ],
+)
+@pytest.mark.parametrize(
+    "model",
+    [
+        RecommenderSearchCV(EASE(), L2),
+        TwoStage(EASE(), LogisticRegression()),
+        EASE(repeats="last"),
+    ],
+)
+def test_unreadable_times_never_give_way_to_another_order(model, columns, message):
+    with pytest.raises(ValueError, match=message):
+        clone(model).fit(PAIRS.assign(**columns), Y)
+
+
+def test_the_question_about_seen_items_names_the_scorer():
+    with pytest.raises(
+        ValueError, match=r"scoring=make_ranking_scorer\(.*exclude_seen"
+    ):
+        RecommenderSearchCV(EASE(), L2).fit(X.assign(item_id=X["item_id"] % 5))
 
 
 def test_without_times_each_query_is_tested_once_and_whole():

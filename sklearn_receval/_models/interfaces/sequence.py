@@ -67,7 +67,7 @@ def _prepare_validation(
     """Make a step of each held-out row; seen items stay only if users come back."""
     # Tied rows are shuffled, or training would stop where it knows their order best.
     protocol = Protocol(given=NextItem(session_col=session_col, ties="random"))
-    training, X = trained.training_for_steps(), native(held_out.table)
+    training, X = trained.training_with_columns(for_steps=True), native(held_out.table)
 
     def prepare(exclude_seen: bool) -> PreparedTest:
         options = replace(protocol, exclude_seen=exclude_seen)

@@ -17,7 +17,12 @@ from sklearn_receval._models.inputs import ModelInputs
 from sklearn_receval._models.interfaces import Options
 from sklearn_receval._models.table_model import TableModel
 from sklearn_receval._models.training import TrainingData
-from sklearn_receval._protocol.leaks import check_whole_queries, find_queries
+from sklearn_receval._protocol.leaks import (
+    check_whole_queries,
+    find_queries,
+    request_column,
+)
+from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._utils.estimators import walk
 from sklearn_receval._utils.groups import stable_order, starts_run
 from sklearn_receval._utils.sample_weight import fit_weighted
@@ -46,7 +51,9 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
         _check_validation(estimator, per_row)
         trained, held_out = data.split(options.validation)
         if ranks:
-            check_whole_queries(find_queries(trained.table), _by_query(held_out.table))
+            log = _by_query(held_out.table)
+            column = request_column(log, Protocol(candidates="test"))
+            check_whole_queries(find_queries(trained.table), log, column)
         evaluation_set, _ = _make_rows(held_out, data.log, inputs, options, ranks)
     # Training negatives that avoided the held-out items would give those away.
     train, sources = _make_rows(trained, trained.log, inputs, options, ranks)
