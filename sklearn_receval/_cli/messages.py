@@ -33,14 +33,14 @@ _FLAGS = {
 
 
 @contextmanager
-def about(path: Path) -> Iterator[None]:
-    """Name the file in the errors that arise."""
+def about(subject: Path | str) -> Iterator[None]:
+    """Name a file or a step in the errors that arise."""
     try:
         yield
     except (UsageError, ValueError, OSError, NotImplementedError) as error:
         if getattr(error, "filename", None):
             raise
-        raise UsageError(f"{path}: {explain(error)}") from None
+        raise UsageError(f"{subject}: {explain(error)}") from None
 
 
 def explain(problem: BaseException | str) -> str:

@@ -1,13 +1,16 @@
 """The baselines of ``receval compare``: which of them run, and with what settings."""
 
 from argparse import Namespace
+from dataclasses import dataclass
 from typing import Any
 
 from sklearn.dummy import DummyRegressor
 
+from sklearn_receval._cli.messages import about
 from sklearn_receval._cli.names import RANKERS
 from sklearn_receval._models.adapter import RecommenderAdapter
 from sklearn_receval._search.search import RecommenderSearchCV
+from sklearn_receval._splitters.base import Fold, last_fold
 from sklearn_receval._splitters.temporal import TemporalSplit
 from sklearn_receval.baselines._bias import Bias
 
@@ -44,6 +47,23 @@ def make_model(name: str, settings: dict[str, Any]) -> Any:
     return model.set_params(**{key: settings[key] for key in taken})
 
 
+@dataclass
+class _InnerSplit:
+    """One fold of a fold's training rows, of the same kind as the outer split."""
+
+    outer: Any
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> list[Fold]:
+        splitter = self.outer
+        if isinstance(splitter, TemporalSplit):  # whose sizes are for the whole log
+            splitter = TemporalSplit(1, test_size=0.2, basket_col=splitter.basket_col)
+        with about("--tune splits the training rows once more"):
+            return [last_fold(splitter, X)]
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return 1
+
+
 def tuned(model: Any, splitter: Any, scorer: Any, chosen: list[Any]) -> Any:
     """Return a search of the model's own grid, whose fits add to `chosen`."""
 
@@ -52,6 +72,5 @@ def tuned(model: Any, splitter: Any, scorer: Any, chosen: list[Any]) -> Any:
         chosen.append(results["params"][best])
         return best
 
-    if getattr(splitter, "cutoffs", None):  # which lie after the training rows
-        splitter = TemporalSplit(1, test_size=0.2, basket_col=splitter.basket_col)
-    return RecommenderSearchCV(model, scoring=scorer, cv=splitter, refit=choose)
+    cv = _InnerSplit(splitter)
+    return RecommenderSearchCV(model, scoring=scorer, cv=cv, refit=choose)

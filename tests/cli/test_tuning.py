@@ -4,6 +4,7 @@ import pytest
 
 from sklearn_receval import (
     Comparison,
+    PerUserKFold,
     RecommenderSearchCV,
     TemporalSplit,
     baselines,
@@ -106,3 +107,27 @@ def test_the_report_and_the_comparison_need_a_file_each(receval, log):
     assert "both out" in receval.error(
         "compare", log, "--save", "out", "--report", "out"
     )
+
+
+@pytest.mark.parametrize(
+    ("flags", "outer", "inner"),
+    [
+        ("--test-size 500", TemporalSplit(3, test_size=500), None),
+        ("--split kfold", *[PerUserKFold(3, random_state=0)] * 2),
+    ],
+)
+def test_one_inner_fold_fits_the_training_rows(receval, log, flags, outer, inner):
+    argv = "compare", log, "--tune", "--models", "ease", "--folds", 3, *flags.split()
+    expected = []
+    for train, _ in outer.split(X):
+        rows = X.iloc[train]
+        *_, fold = (inner or TemporalSplit(1, test_size=0.2)).split(rows)
+        search = RecommenderSearchCV(baselines.EASE(), cv=[fold]).fit(rows)
+        expected.append(search.best_params_)
+    assert receval.json(*argv)["tuned"]["ease"] == expected
+
+
+def test_too_few_rows_to_tune_are_blamed_on_tuning(receval, log):
+    X.groupby("user_id").head(2).to_csv(log, index=False)
+    said = receval.error("compare", log, "--tune", "--split", "leave-last")
+    assert "--tune splits the training rows once more" in said
