@@ -180,15 +180,15 @@ def _find_header(
 def _assume_positions(layout: Layout, open_roles: list[str], is_lists: bool) -> None:
     """Follow the layouts of TREC and of MovieLens, where the flags don't depart."""
     width = max(layout.unused + list(layout.roles.values())) + 1
-    if layout.file.format == "trec":
-        if width != (5 if is_lists else 4):
+    has_marker = width >= 4 and set(layout.samples[1]) in ({"0"}, {"Q0"})
+    if layout.file.format == "trec" or (has_marker and not layout.roles):
+        if width not in ((5, 6) if is_lists else (4,)):
             raise UsageError(
                 "it is not in TREC's format: the truth has query, 0, doc and "
-                "relevance; lists have query, Q0, doc, rank, score and tag."
+                "relevance; lists have query, Q0, doc, rank, score and tag. If only "
+                "some files are, leave out --format."
             )
         usual = _TREC
-    elif width >= 4 and not layout.roles and set(layout.samples[1]) in ({"0"}, {"Q0"}):
-        raise UsageError("it looks like a file of TREC. Pass --format trec.")
     elif width not in (2, 4) and set(_MOVIELENS) <= set(open_roles):
         raise UsageError(
             f"it has {width} columns and no header. Say what they hold, as in "

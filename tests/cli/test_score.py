@@ -76,7 +76,6 @@ def test_mistakes_name_the_file(receval):
 
 def test_trec_eval_values(receval, data_path):
     files = [data_path(f"trec_eval/{name}.test") for name in ("qrels", "results")]
-    assert "trec" in receval.error("score", *files)
     published = {"map": 0.1785, "precision@10": 0.3, "mrr": 0.4064, "ndcg@10": 0.3016}
     flags = "--format", "trec", "--metrics", ",".join(published)
     found = receval.json("score", *files, *flags)["ranking"]["models"]["results"]
@@ -160,3 +159,14 @@ def test_item_groups_from_a_file(receval):
     assert "item 1 is in several groups" in receval.error(*flags)
     write("groups.csv", "Toys,1\n")
     assert "its first column has no item such as '1'" in receval.error(*flags)
+
+
+def test_trec_files_beside_tables(receval):
+    write("qrels.tsv", "query-id\tcorpus-id\tscore\nq\ta\t0\nq\tb\t1\n")
+    write("qrels.txt", "q 0 a 0\nq 0 b 1\n")
+    write("run.trec", "q Q0 b 1 0.5 x\nq Q0 a 2 0.9 x\n")
+    write("table.csv", "query-id,corpus-id,rank\nq,b,1\n")
+    for truth in "qrels.tsv", "qrels.txt":
+        assert mrr(receval, truth, "run.trec", "table.csv") == {"run": 0.5, "table": 1}
+    said = receval.error("score", "qrels.tsv", "run.trec", "--format", "trec")
+    assert "leave out --format" in said
