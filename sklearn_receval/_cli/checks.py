@@ -1,5 +1,6 @@
 """Signs that a file was misread, whatever the cause."""
 
+import re
 from argparse import Namespace
 from typing import Any
 
@@ -7,7 +8,13 @@ import pyarrow.compute as pc
 
 from sklearn_receval._cli.layout import Layout
 from sklearn_receval._cli.messages import UsageError, warn
-from sklearn_receval._data.roles import are_dates, are_grades, are_times, role_columns
+from sklearn_receval._data.roles import (
+    are_dates,
+    are_grades,
+    are_times,
+    role_columns,
+    time_columns,
+)
 
 _FEWEST_IDS = 50
 _MOST_SINGLES = 0.95
@@ -38,7 +45,7 @@ def check_unused(layout: Layout, keys: dict[str, str | None]) -> None:
     for position in layout.unused:
         name, values = layout.label(position), layout.samples[position]
         is_id = any(role_columns(role, [name]) for role in ("user", "item", "query"))
-        if are_dates(values) or are_times(values):
+        if are_dates(values) or are_times(values) or _are_odd_dates(name, values):
             role, kind = "time", "dates"
         elif (are_grades(values) and len(set(values)) > 1) or role_columns(
             "rating", [name]
@@ -47,7 +54,15 @@ def check_unused(layout: Layout, keys: dict[str, str | None]) -> None:
         else:
             continue
         if keys[role] is None and role not in layout.roles and not is_id:
+            hint = " (and a rare spelling with --date-format)" if role == "time" else ""
             warn(
                 f"{layout.file.path}: {name!r} looks like {kind}, but is not used. "
-                f"Name it with --{role}, or pass --{role} none."
+                f"Name it with --{role}{hint}, or pass --{role} none."
             )
+
+
+def _are_odd_dates(name: str, values: list[str]) -> bool:
+    """Tell text with a year in it, under a name that would do for Unix times."""
+    texts = (text for text in values if not re.fullmatch(r"[-+]?[\d.,]+", text))
+    has_year = any(re.search(r"(?<!\d)(19|20)\d\d(?!\d)", text) for text in texts)
+    return has_year and bool(time_columns([name], [], lambda _: [1_700_000_000]))

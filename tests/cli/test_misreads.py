@@ -219,3 +219,26 @@ def test_rare_users_and_items_are_dropped_and_counted(receval, rows, clean):
     written = Path("o/train.csv").read_text() + Path("o/test.csv").read_text()
     assert set(written.splitlines()) == set(text(rows).splitlines())
     assert "leaves no rows" in receval.error("compare", "a.csv", "--min-user", 99)
+
+
+@pytest.mark.parametrize("spelling", ["%a %b %d %H:%M:%S %Y", "%m %d, %Y", "%Y-%m"])
+@pytest.mark.parametrize("name", ["date_added", "created_at"])
+def test_dates_in_an_unknown_spelling_are_named(receval, rows, name, spelling):
+    write("a.csv", text(dated(rows, spelling), "\t", header=[*NAMES[:3], name]))
+    receval("split", "a.csv", "--out", "o")
+    assert f"{name!r} looks like dates" in receval.err
+    assert "--date-format" in receval.err
+    flags = "--time", name, "--date-format", spelling
+    found = receval.json("split", "a.csv", "--out", "p", *flags)
+    assert found["split"]["name"] == "temporal"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("watch_time", "{}"), ("playtime", "{}.5"), ("title", "Heat ({})")],
+)
+def test_durations_and_titles_are_no_dates(receval, rows, name, value):
+    rows = [(*row[:3], value.format(1950 + n)) for n, row in enumerate(rows)]
+    write("a.csv", text(rows, header=[*NAMES[:3], name]))
+    receval("split", "a.csv", "--out", "o")
+    assert receval.err == ""
