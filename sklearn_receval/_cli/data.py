@@ -116,7 +116,7 @@ def convert(layout: Layout, args: Namespace, ignore: Sequence[str] = ()) -> Data
     # Values are the only check of a rating column that was taken by position.
     unread = set(ignore) - ({"rating"} & set(layout.assumed))
     by_role = {
-        role: Cells.read(layout.label(position), layout.column(position))
+        role: layout.cells(position)
         for role in _ROLES
         if (position := layout.roles.get(role)) is not None and role not in unread
     }

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from sklearn_receval._cli.files import File
 from sklearn_receval._cli.messages import UsageError
+from sklearn_receval._cli.values import Cells
 from sklearn_receval._data.roles import USUAL_NAMES, find_columns, named, role_columns
 from sklearn_receval._utils.typing import Ints
 
@@ -39,10 +40,11 @@ class Layout:
         """Name a column as a flag would."""
         return (self.names and self.names[position]) or f"column {position + 1}"
 
-    def column(self, position: int) -> Any:
+    def cells(self, position: int) -> Cells:
         """Return a column's data."""
         column = self.file.cells.column(position)
-        return column if len(self.rows) == len(column) else column.take(self.rows)
+        values = column if len(self.rows) == len(column) else column.take(self.rows)
+        return Cells.read(self.label(position), values)
 
     @cached_property
     def samples(self) -> list[list[str]]:

@@ -17,6 +17,7 @@ class UsageError(Exception):
 
 #: What the command calls the library's parameters.
 _FLAGS = {
+    "basket_col": "--basket",
     "cold_users": "--cold-users",
     "cutoffs": "--cutoff",
     "gap": "--gap",

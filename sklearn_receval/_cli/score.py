@@ -1,7 +1,9 @@
 """``receval score``: score ready lists and compare them."""
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from sklearn_receval._cli import measuring
 from sklearn_receval._cli.checks import check_unused
@@ -10,11 +12,10 @@ from sklearn_receval._cli.files import ending, read_file
 from sklearn_receval._cli.layout import Layout, find_layout
 from sklearn_receval._cli.messages import UsageError, about, say, show_progress
 from sklearn_receval._cli.results import Results
-from sklearn_receval._comparison import compare
-from sklearn_receval._comparison.comparison import Comparison
+from sklearn_receval._cli.values import read_moments
+from sklearn_receval._comparison import Comparison, compare
 from sklearn_receval._data.heavy_tails import is_heavy_tailed
 from sklearn_receval._evaluation.lists import evaluate_lists
-from sklearn_receval._evaluation.result import Evaluation
 from sklearn_receval.metrics._spec import default_spec
 
 _OTHER_METRICS = ["recall@10", "mrr@10"]
@@ -42,21 +43,28 @@ def run(args: Namespace) -> int:
         truth = convert(layout, args, ignore=["time"])
     check_unused(layout, roles | {"time": "none"})
     are_counts = truth.y is not None and is_heavy_tailed(truth.y)
-    train = None
-    if args.train:
-        with about(args.train):
-            keys = roles | {"rating": "none", "time": "none"}
-            train = convert(find_layout(read_file(args.train, args), keys, args), args)
+    train = _read_train(truth.layout, args) if args.train else None
     files = [truth, *filter(None, [train]), *lists.values()]
     align_ids(files)
     folds = [(train.table, truth.table)] if train else None
     rules = measuring.choose_rules(args, files, folds)
     others = rules.group_metrics or _OTHER_METRICS
     args.metrics = args.metrics or [default_spec(are_counts), *others]
-    comparison = compare(
-        {n: _evaluate(data, truth, train, rules, args) for n, data in lists.items()},
-        args.baseline,
+    evaluate = partial(
+        evaluate_lists,
+        X_test=_with_times(truth, args) if train else truth.table,
+        y_test=truth.y,
+        metrics=args.metrics,
+        train=train and _with_times(train, args),
+        query_col="query" if "query" in truth.columns else None,
+        progress=show_progress(),
+        **rules.keywords,
     )
+    results = {}
+    for name, data in lists.items():
+        with about(data.layout.file.path):
+            results[name] = evaluate(data.table)
+    comparison = compare(results, args.baseline)
     failures = _worse_than_baseline(comparison) if args.fail_if_worse else []
     facts = {
         "truth": truth.summary(),
@@ -118,21 +126,28 @@ def _read_lists(path: Path, truth: Layout, query: int | None, args: Namespace) -
     return convert(layout, args)
 
 
-def _evaluate(
-    lists: Data,
-    truth: Data,
-    train: Data | None,
-    rules: measuring.Rules,
-    args: Namespace,
-) -> Evaluation:
-    with about(lists.layout.file.path):
-        return evaluate_lists(
-            lists.table,
-            truth.table,
-            truth.y,
-            metrics=args.metrics,
-            train=train and train.table,
-            query_col="query" if "query" in truth.columns else None,
-            progress=show_progress(),
-            **rules.keywords,
-        )
+def _read_train(truth: Layout, args: Namespace) -> Data:
+    """Read the training rows, with their queries if the truth has some."""
+    query = truth.label(truth.roles["query"]) if "query" in truth.roles else "none"
+    time = args.time if "time" in truth.roles else "none"
+    keys = {"user": args.user, "item": args.item, "time": time, "query": query}
+    with about(args.train):
+        layout = find_layout(read_file(args.train, args), keys, args, ["query"])
+        train = convert(layout, args, ignore=["time", "query"])
+        if "query" in layout.roles:
+            train.columns["query"] = layout.cells(layout.roles["query"]).optional_ids()
+    return train
+
+
+def _with_times(data: Data, args: Namespace) -> Any:
+    """Return the rows with any readable times, by which the library finds leaks."""
+    if (position := data.layout.roles.get("time")) is None:
+        return data.table
+    try:
+        with about(data.layout.file.path):
+            times = read_moments(data.layout.cells(position), args.date_format)
+    except UsageError:
+        if args.time:
+            raise
+        return data.table
+    return data.table.append_column("time", times)

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -63,6 +64,12 @@ class Cells:
         if maybe != missing and pc.all(pc.or_(maybe, self.match(_NUMBER))).as_py():
             return maybe
         return missing
+
+    def optional_ids(self) -> Any:
+        """Return the values as ids, with nulls for the missing ones."""
+        is_there = pc.invert(self.missing())
+        ids = read_ids(Cells.read(self.label, self.values.filter(is_there)))
+        return ids.take(pc.if_else(is_there, np.cumsum(is_there) - 1, None))
 
     def refuse(self, wrong: Any, problem: str) -> None:
         """Raise if any value is marked."""

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from sklearn_receval import evaluate_lists
+from tests.cli.samples import text, write
 from tests.evaluation.test_requests import BY_QUERY, BY_USER, CLICKED, LISTS, LOG
 
 
@@ -66,3 +68,38 @@ def test_a_temporal_split_keeps_requests_whole(receval):
         for name in ("train.csv", "test.csv")
     ]
     assert requests == [{"7"}, {"9"}]
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_cut"),
+    [
+        ("--time none", True),
+        ("--test-size 25", True),
+        ("--test-size 25 --basket request_id", False),
+        ("--test-size 30", False),
+        ("--split cold-user", False),
+    ],
+)
+def test_split_warns_if_it_cuts_requests(receval, flags, is_cut):
+    # All users number their requests from 0, and a fifth of the rows are in none.
+    rows = [(n // 20, n, n // 5 % 4 if n % 5 else "", n % 20) for n in range(120)]
+    write("a.csv", text(rows, header=["user", "item", "request_id", "time"]))
+    if "--basket" in flags:
+        flags += " --drop-missing"
+    receval("split", "a.csv", "--out", "o", *flags.split())
+    assert ("pass --basket request_id" in receval.err) == is_cut
+
+
+def test_the_training_rows_requests_are_handed_to_the_library(receval, monkeypatch):
+    def spy(*args, train, **keywords):
+        handed.append(train["query"].to_pylist())
+        return evaluate_lists(*args, train=train, **keywords)
+
+    handed = []
+    monkeypatch.setattr("sklearn_receval._cli.score.evaluate_lists", spy)
+    write("truth.csv", "user,item,request_id\n1,a,7\n")
+    write("a.csv", "user,item,request_id,rank\n1,a,7,1\n")
+    for other in "6", "":
+        write("train.csv", f"user,item,request_id\n1,b,NULL\n1,c,{other}\n")
+        receval("score", "truth.csv", "a.csv", "--train", "train.csv")
+    assert handed == [[None, 6], [None, None]]

@@ -170,3 +170,20 @@ def test_trec_files_beside_tables(receval):
         assert mrr(receval, truth, "run.trec", "table.csv") == {"run": 0.5, "table": 1}
     said = receval.error("score", "qrels.tsv", "run.trec", "--format", "trec")
     assert "leave out --format" in said
+
+
+@pytest.mark.parametrize("header", ["user,item,rating,time\n", ""])
+def test_test_rows_in_the_training_file_are_refused(receval, header):
+    def log(name, *times):
+        rows = (f"{n},{n},5,{time}\n" for time in times for n in range(1, 9))
+        return write(name, header + "".join(rows))
+
+    write("a.csv", "user,item,rank\n1,1,1\n")
+    files = log("truth.csv", "2024-01-02"), "a.csv", "--train"
+    said = receval.error("score", *files, log("all.csv", "2024-01-01", "2024-01-02"))
+    assert "8 of the 8 test rows are also training rows" in said
+    assert mrr(receval, *files, log("earlier.csv", "2024-01-01")) == {"a": 1 / 8}
+    assert mrr(receval, *files, log("odd.csv", "Monday")) == {"a": 1 / 8}
+    said = receval.error("score", *files, "odd.csv", "--time", 4)
+    assert "odd.csv: " in said
+    assert "'Monday'" in said
