@@ -74,15 +74,15 @@ def test_a_temporal_split_keeps_requests_whole(receval):
     ("flags", "is_cut"),
     [
         ("--time none", True),
-        ("--test-size 25", True),
-        ("--test-size 25 --basket request_id", False),
+        ("--test-size 12", True),
+        ("--test-size 12 --basket request_id", False),
         ("--test-size 30", False),
         ("--split cold-user", False),
     ],
 )
 def test_split_warns_if_it_cuts_requests(receval, flags, is_cut):
     # All users number their requests from 0, and a fifth of the rows are in none.
-    rows = [(n // 20, n, n // 5 % 4 if n % 5 else "", n % 20) for n in range(120)]
+    rows = [(n // 20, n % 20, n // 5 % 4 if n % 5 else "", n % 20) for n in range(120)]
     write("a.csv", text(rows, header=["user", "item", "request_id", "time"]))
     if "--basket" in flags:
         flags += " --drop-missing"
