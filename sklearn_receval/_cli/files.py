@@ -79,7 +79,7 @@ def read_file(path: Path, args: Namespace) -> File:
     with _open(path, "rb") as stream:
         content = stream.read()
     if form == "parquet":
-        return File(path, form, end, parquet.ParquetFile(io.BytesIO(content)).read())
+        return File(path, form, end, _read_parquet(content))
     if form == "excel":
         text, form, end = _sheet_as_csv(content, args.sheet), "csv", ".csv"
         args = Namespace(sep=",", quotes=True, skip=args.skip)
@@ -121,6 +121,17 @@ def _decode(content: bytes, encoding: str) -> str:
             f"{error}. Give its encoding, as in --encoding cp1252 or --encoding "
             "utf-16, or its --format."
         ) from None
+
+
+def _read_parquet(content: bytes) -> Any:
+    table = parquet.ParquetFile(io.BytesIO(content)).read()
+    # pandas stores an index of evenly spaced ids as its ends alone.
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"]:
+            ids = np.arange(index["start"], index["stop"], index["step"])
+            if len(ids) == len(table):  # as it is not after other tools drop rows
+                table = table.append_column(index["name"], [ids])
+    return table
 
 
 def _sheet_as_csv(content: bytes, name: str | None) -> str:

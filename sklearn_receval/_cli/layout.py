@@ -99,7 +99,7 @@ def find_layout(
 
     The key of a role in `hints` applies only if it is one of the header's names.
     """
-    layout = _find_rows(file, keys, args)
+    layout = find_rows(file, keys, args)
     absent = [role for role in hints if not named(layout.names or [], keys[role])]
     keys = keys | {role: "none" if role == "query" else None for role in absent}
     open_roles = [role for role, key in keys.items() if key is None]
@@ -123,7 +123,8 @@ def find_layout(
     return layout
 
 
-def _find_rows(file: File, keys: Keys, args: Namespace) -> Layout:
+def find_rows(file: File, keys: Keys, args: Namespace) -> Layout:
+    """Find the header and the rows of data."""
     cells = file.cells
     if file.format in ("parquet", "jsonl"):
         layout = Layout(file, np.arange(len(cells)), cells.column_names)

@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -158,7 +159,7 @@ def test_item_groups_from_a_file(receval):
     write("groups.csv", "1,Toys\n1,Books\n")
     assert "item 1 is in several groups" in receval.error(*flags)
     write("groups.csv", "Toys,1\n")
-    assert "its first column has no item such as '1'" in receval.error(*flags)
+    assert "'column 1' has no item such as '1'" in receval.error(*flags)
 
 
 def test_trec_files_beside_tables(receval):
@@ -187,3 +188,29 @@ def test_test_rows_in_the_training_file_are_refused(receval, header):
     said = receval.error("score", *files, "odd.csv", "--time", 4)
     assert "odd.csv: " in said
     assert "'Monday'" in said
+
+
+GROUPS = pd.DataFrame({"item_id": range(4), "kind": [1, 1, 2, None]})
+GROUP_FILES = {
+    "floats.csv": lambda name: GROUPS.to_csv(name, index=False),
+    "null.csv": lambda name: GROUPS.to_csv(name, index=False, na_rep="NULL"),
+    "na.csv": lambda name: GROUPS.to_csv(name, index=False, na_rep="NA"),
+    "bare.csv": lambda name: GROUPS.to_csv(name, index=False, header=False),
+    "swapped.csv": lambda name: GROUPS[["kind", "item_id"]].to_csv(name, index=False),
+    "swapped.parquet": lambda name: GROUPS[["kind", "item_id"]].to_parquet(name),
+    "index.parquet": lambda name: GROUPS.set_index("item_id").to_parquet(name),
+    "range.parquet": lambda name: (
+        GROUPS[["kind"]].rename_axis("item_id").to_parquet(name)
+    ),
+    "shuffled.parquet": lambda name: GROUPS.iloc[[2, 0, 3, 1]].to_parquet(name),
+}
+
+
+@pytest.mark.parametrize("name", GROUP_FILES)
+def test_groups_as_pandas_writes_them(receval, name):
+    write("truth.csv", "user,item\n1,0\n1,1\n1,2\n1,3\n")
+    write("a.csv", "user,item,rank\n1,0,1\n1,2,2\n")
+    GROUP_FILES[name](name)
+    found = receval.json("score", "truth.csv", "a.csv", "--item-groups", name)
+    _, *scores = found["ranking"]["models"]["a"]["scores"].items()
+    assert scores == [("recall(group=1)@10", 0.5), ("recall(group=2)@10", 1)]
