@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from sklearn_receval._cli import measuring
-from sklearn_receval._cli.data import Data, read_log
+from sklearn_receval._cli.data import read_log
 from sklearn_receval._cli.messages import UsageError, show_progress
 from sklearn_receval._cli.models import choose_rankers, make_model, tuned
 from sklearn_receval._cli.names import PREDICTORS, RANKERS
@@ -17,40 +17,40 @@ from sklearn_receval._protocol.options import NextItem
 from sklearn_receval._scorers.factories import make_scorers
 from sklearn_receval._utils.checks import suggest
 from sklearn_receval.metrics._grammar import parse_specs
-from sklearn_receval.metrics._spec import default_spec
 
-_OTHER_METRICS = ["recall@10", "coverage@10"]
-_NEXT_ITEM_METRICS = ["recall@10", "mrr@10"]
-_RATING_METRICS = ["rmse", "mae"]
 _UNTUNED = "The models have their default settings; --tune can change their order."
 
 
 def run(args: Namespace) -> None:
     """Split a file, fit the models and compare them."""
     measuring.begin(args, [args.file])
-    ranking, rating = _choose_metrics(args)
-    is_sequential = args.next_item or "sequential-rules" in (args.models or [])
+    named, specs = args.models or [], parse_specs(args.metrics) if args.metrics else []
+    rating = [spec.key for spec in specs if "ratings" in spec.metric.needs]
+    ranking = [key for key in args.metrics or [] if key not in rating]
+    _check_models(named, ranking, rating)
+    next_item = _choose_next_item(args)
+    predictors = [name for name in named if name in PREDICTORS]
+    is_sequential = args.next_item or "sequential-rules" in named
     ignore = [] if is_sequential or needs_time(args) else ["time"]
     data = read_log(args, ignore)
-    if data.y is None:
-        _refuse_ratings(args, data)
-        rating = []
+    for needy in [spec.key for spec in specs if not spec.needs_ranking] + predictors:
+        data.require("rating", needy)
     if is_sequential:
         data.require("time", "--next-item" if args.next_item else "sequential-rules")
-    next_item = _choose_next_item(args)
     split = make_split(data, args, next_item.ties if next_item else None)
     sides = (map(data.table.take, fold) for fold in split.folds)
     rules = measuring.choose_rules(args, [data], sides, next_item)
-    if ranking and not args.metrics and rules.group_metrics:
-        ranking[1:] = rules.group_metrics
 
     y = data.y
     are_counts = y is not None and any(is_heavy_tailed(y[f[0]]) for f in split.folds)
-    if are_counts and ranking and not args.metrics:
-        ranking[0], rating = default_spec(True), rating if args.models else []
-        rules.lines.append(
-            "A few ratings dwarf the others, as counts do, so every target has gain 1."
-        )
+    if not specs:
+        last = "mrr@10" if next_item else "coverage@10"
+        ranking = [] if named == ["mean"] else rules.default_metrics(are_counts, last)
+        predicts = predictors if named else y is not None and not are_counts
+        rating = ["rmse", "mae"] if predicts and not next_item else []
+        if are_counts:
+            why = "A few ratings dwarf the others, as counts do"
+            rules.lines.append(f"{why}, so every target has gain 1.")
     # Otherwise no model could list a new item.
     catalog = data.columns["item"] if split.name == "cold-item" else None
     repeats = "sum" if are_counts else "mean"
@@ -87,10 +87,8 @@ def run(args: Namespace) -> None:
             )
         leaderboards += measuring.ranking_tables(ranked, notes)
     if rating:
-        usual = ["bias"] if next_item else PREDICTORS
-        names = [name for name in args.models or usual if name in PREDICTORS]
         notes = ["Only models that predict ratings take part."]
-        rated = measure(names, rating)
+        rated = measure(predictors or (["bias"] if next_item else PREDICTORS), rating)
         leaderboards.append(ResultTable("rating", "Rating prediction", rated, notes))
     facts = {"data": data.summary(), "split": split.summary()}
     sections = {"Data": data.describe(), "Split": split.describe()}
@@ -108,37 +106,25 @@ def run(args: Namespace) -> None:
     measuring.finish(args, title, Results(facts, sections, leaderboards), split)
 
 
-def _choose_metrics(args: Namespace) -> tuple[list[str], list[str]]:
-    """Return the metrics for the models that rank, and for those that predict."""
+def _check_models(names: list[str], ranking: list[str], rating: list[str]) -> None:
+    """Refuse unknown models, and those that don't go with the metrics asked for."""
+    if rating and names and not set(names) & set(PREDICTORS):
+        raise UsageError(
+            f"{rating[0]} needs a model that predicts ratings. Add bias to --models."
+        )
     known = [*RANKERS, *PREDICTORS]
-    for name in args.models or []:
+    for name in names:
         if name not in known:
             raise UsageError(
                 f"Unknown model {name!r}.{suggest(name, known)} The models are "
                 f"{', '.join(known)}."
             )
-    if args.next_item and "mean" in (args.models or []):
-        raise UsageError("mean can't predict a next item. Drop it from --models.")
-    ranks = args.models != ["mean"]
-    predicts = bool(set(args.models or known) & set(PREDICTORS))
-    if not args.metrics and args.next_item:
-        return [default_spec(False), *_NEXT_ITEM_METRICS], []
-    if not args.metrics:
-        ranking = [default_spec(False), *_OTHER_METRICS] if ranks else []
-        return ranking, _RATING_METRICS if predicts else []
-    rating = [s.key for s in parse_specs(args.metrics) if "ratings" in s.metric.needs]
-    ranking = [key for key in args.metrics if key not in rating]
-    if rating and not predicts:
-        raise UsageError(
-            f"{rating[0]} needs a model that predicts ratings. Add bias to --models."
-        )
-    for name in args.models or []:
-        if not (rating and name in PREDICTORS) and not (ranking and name != "mean"):
+        applies = (rating and name in PREDICTORS) or (ranking and name != "mean")
+        if (ranking or rating) and not applies:
             metric = "rmse" if name == "mean" else "ndcg@10"
             raise UsageError(
                 f"No metric applies to {name}. Add {metric} to --metrics, or drop it."
             )
-    return ranking, rating
 
 
 def _choose_next_item(args: Namespace) -> NextItem | None:
@@ -151,14 +137,8 @@ def _choose_next_item(args: Namespace) -> NextItem | None:
             f"--split {args.split} trains on rows that come after a user's test rows. "
             "With --next-item, use --split temporal, leave-last or cold-user."
         )
+    if "mean" in (args.models or []):
+        raise UsageError("mean can't predict a next item. Drop it from --models.")
     if args.seed < 0:
         raise UsageError(f"--seed must be 0 or more, got {args.seed}.")
     return NextItem(args.next_item, ties=args.ties or "random", random_state=args.seed)
-
-
-def _refuse_ratings(args: Namespace, data: Data) -> None:
-    specs = parse_specs(args.metrics) if args.metrics else []
-    needs = [spec.key for spec in specs if not spec.needs_ranking]
-    needs += [name for name in args.models or [] if name in PREDICTORS]
-    if needs:
-        data.require("rating", needs[0])

@@ -143,8 +143,6 @@ def convert(layout: Layout, args: Namespace, ignore: Sequence[str] = ()) -> Data
             data.columns[role] = read_moments(cells, args.date_format)
         else:
             data.columns[role] = read_numbers(cells, role)
-        if role == "rating":
-            cells.refuse(pc.is_inf(data.columns[role]), "which is not finite.")
     if "rating" in layout.assumed:
         by_role["rating"].refuse(
             pc.greater(data.columns["rating"], _HIGHEST_RATING),

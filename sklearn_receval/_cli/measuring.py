@@ -24,6 +24,7 @@ from sklearn_receval._utils.errors import EvaluationWarning
 from sklearn_receval._utils.files import write_whole
 from sklearn_receval._utils.text import count
 from sklearn_receval.metrics._grammar import parse_specs
+from sklearn_receval.metrics._spec import default_spec
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,10 @@ class Rules:
     keywords: dict[str, Any]
     lines: list[str]
 
-    @property
-    def group_metrics(self) -> list[str]:
-        """The metrics that show the item groups, if there are any."""
-        return group_metrics(self.keywords.get("item_groups"))
+    def default_metrics(self, are_counts: bool, last: str) -> list[str]:
+        """Return NDCG, then the metrics of any item groups, else recall and `last`."""
+        others = group_metrics(self.keywords.get("item_groups")) or ["recall@10", last]
+        return [default_spec(are_counts), *others]
 
     def summary(self) -> dict[str, Any]:
         """Give the keywords as JSON can hold them."""

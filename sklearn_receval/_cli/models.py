@@ -60,9 +60,6 @@ class _InnerSplit:
         with about("--tune splits the training rows once more"):
             return [last_fold(splitter, X)]
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        return 1
-
 
 def tuned(model: Any, splitter: Any, scorer: Any, chosen: list[Any]) -> Any:
     """Return a search of the model's own grid, whose fits add to `chosen`."""

@@ -155,14 +155,8 @@ def _add_output(parser: Any, *, report: bool) -> None:
 def _names(text: str) -> list[str]:
     # A comma within brackets separates a metric's options.
     parts = re.findall(r"""(?:[^,(]|\((?:"[^"]*"|[^)])*\)?)+""", text)
-    names = list(filter(None, map(str.strip, parts)))
-    if not names:
-        raise argparse.ArgumentTypeError("give at least one name")
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(filter(None, map(str.strip, parts))))
 
 
 def _separator(text: str) -> str:
-    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    if not 1 <= len(separator.encode()) <= 4:
-        raise argparse.ArgumentTypeError(f"give 1 to 4 characters or tab, not {text!r}")
-    return separator
+    return {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)

@@ -16,9 +16,6 @@ from sklearn_receval._cli.values import read_moments
 from sklearn_receval._comparison import Comparison, compare
 from sklearn_receval._data.heavy_tails import is_heavy_tailed
 from sklearn_receval._evaluation.lists import evaluate_lists
-from sklearn_receval.metrics._spec import default_spec
-
-_OTHER_METRICS = ["recall@10", "mrr@10"]
 
 
 def run(args: Namespace) -> int:
@@ -48,13 +45,11 @@ def run(args: Namespace) -> int:
     align_ids(files)
     folds = [(train.table, truth.table)] if train else None
     rules = measuring.choose_rules(args, files, folds)
-    others = rules.group_metrics or _OTHER_METRICS
-    args.metrics = args.metrics or [default_spec(are_counts), *others]
     evaluate = partial(
         evaluate_lists,
         X_test=_with_times(truth, args) if train else truth.table,
         y_test=truth.y,
-        metrics=args.metrics,
+        metrics=args.metrics or rules.default_metrics(are_counts, "mrr@10"),
         train=train and _with_times(train, args),
         query_col="query" if "query" in truth.columns else None,
         progress=show_progress(),

@@ -88,7 +88,7 @@ def test_the_message_names_the_flag_that_helps(receval, rows, make, advice, flag
         ("a,b,4,5,17", "line 30002: Expected 4 columns, got 5"),
         ("a,b,n/a,17", "'n/a' in data row 30001"),
         ('a,b,"1,234",17', "decimals or thousands"),
-        ("a,b,1e999,17", "not finite"),
+        ("a,b,1e999,17", "must be finite"),
         ("a,b,4,soon", "'soon' in data row 30001"),
         ("Total,,9,17", "'item_id' has '' in data row 30001"),
         ("a,1.23457E+11,4,17", "rounded"),

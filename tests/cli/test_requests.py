@@ -74,8 +74,8 @@ def test_a_temporal_split_keeps_requests_whole(receval):
     ("flags", "is_cut"),
     [
         ("--time none", True),
-        ("--test-size 12", True),
-        ("--test-size 12 --basket request_id", False),
+        ("--test-size 36", True),
+        ("--test-size 36 --basket request_id", False),
         ("--test-size 30", False),
         ("--split cold-user", False),
     ],
