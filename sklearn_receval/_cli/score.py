@@ -58,7 +58,7 @@ def run(args: Namespace) -> int:
     results = {}
     for name, data in lists.items():
         with about(data.layout.file.path):
-            results[name] = evaluate(data.table)
+            results[name] = evaluate(recommendations=data.table)
     comparison = compare(results, args.baseline)
     failures = _worse_than_baseline(comparison) if args.fail_if_worse else []
     facts = {
