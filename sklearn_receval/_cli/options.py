@@ -155,7 +155,10 @@ def _add_output(parser: Any, *, report: bool) -> None:
 def _names(text: str) -> list[str]:
     # A comma within brackets separates a metric's options.
     parts = re.findall(r"""(?:[^,(]|\((?:"[^"]*"|[^)])*\)?)+""", text)
-    return list(dict.fromkeys(filter(None, map(str.strip, parts))))
+    names = list(filter(None, map(str.strip, parts)))
+    if not names:
+        raise argparse.ArgumentTypeError("give at least one name")
+    return list(dict.fromkeys(names))
 
 
 def _separator(text: str) -> str:

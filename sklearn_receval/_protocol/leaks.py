@@ -14,7 +14,7 @@ from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.census import hash_items
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.queries import Queries
-from sklearn_receval._utils.errors import ParameterError, PythonOnly
+from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
 from sklearn_receval._utils.typing import Array
 
 _SAMPLE_SIZE = 256
@@ -168,10 +168,11 @@ def check_whole_queries(
         raise ParameterError(
             f"{is_split.sum()} of the {test.query_keys.size} test queries have other "
             f"rows in training, such as {column} {' of user '.join(first)}, so the "
-            "model has seen part of their answers. Keep queries whole",
+            "model has seen part of their answers. Keep them whole: split with ",
+            Parameter("basket_col", ...),
             PythonOnly(
-                f" with TemporalSplit(basket_col={column!r}), "
-                f"LeaveLastOut(basket_col={column!r}) or ColdUserSplit()"
+                f", as in TemporalSplit(basket_col={column!r}) or "
+                f"LeaveLastOut(basket_col={column!r}), or with ColdUserSplit()"
             ),
             "; if they are different queries, give them different ids.",
         )

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from sklearn_receval import evaluate_lists
 from tests.cli.samples import text, write
 from tests.evaluation.test_requests import BY_QUERY, BY_USER, CLICKED, LISTS, LOG
 
@@ -90,16 +89,12 @@ def test_split_warns_if_it_cuts_requests(receval, flags, is_cut):
     assert ("pass --basket request_id" in receval.err) == is_cut
 
 
-def test_the_training_rows_requests_are_handed_to_the_library(receval, monkeypatch):
-    def spy(*args, train, **keywords):
-        handed.append(train["query"].to_pylist())
-        return evaluate_lists(*args, train=train, **keywords)
-
-    handed = []
-    monkeypatch.setattr("sklearn_receval._cli.score.evaluate_lists", spy)
+def test_a_request_with_other_rows_in_training_is_refused(receval):
     write("truth.csv", "user,item,request_id\n1,a,7\n")
     write("a.csv", "user,item,request_id,rank\n1,a,7,1\n")
+    command = "score", "truth.csv", "a.csv", "--train", "train.csv"
     for other in "6", "":
         write("train.csv", f"user,item,request_id\n1,b,NULL\n1,c,{other}\n")
-        receval("score", "truth.csv", "a.csv", "--train", "train.csv")
-    assert handed == [[None, 6], [None, None]]
+        receval(*command)
+    write("train.csv", "user,item,request_id\n1,b,NULL\n1,c,7\n")
+    assert "Keep them whole: split with --basket;" in receval.error(*command)
