@@ -9,10 +9,8 @@ import numpy as np
 from sklearn_receval._data.columns import as_column, to_numpy
 from sklearn_receval._data.frames import (
     Columns,
+    Layout,
     is_one_column,
-    library,
-    make_frame,
-    make_series,
     stack_columns,
 )
 from sklearn_receval._data.pandas_labels import check_output_labels
@@ -47,20 +45,29 @@ def append_rows(table: Table, rows: Table) -> Table:
     if table.is_array:
         joined = np.concatenate([table.data, rows.data[:, : len(table.names)]])
     else:
-        columns = {n: _append(table.column(n), rows.column(n)) for n in table.names}
-        joined = make_frame(columns, str(library(table)))
+        layout = Layout(table)
+        columns = {
+            name: _append(table.column(name), layout.adopt(rows.column(name)))
+            for name in table.names
+            if name not in layout.names.values()
+        }
+        for role, name in layout.names.items():
+            both = (ids[codes] for codes, ids in (table.code(name), rows.code(name)))
+            columns[name] = layout.ids(role, np.concatenate(list(both)))
+        joined = layout.build({name: columns[name] for name in table.names})
     return Table(joined, name=table.name, **table.keys)
 
 
 def _append(first: Any, second: Any) -> Any:
     """Join two columns, in the dtype of the first unless that would change values."""
     dtype = first.dtype
-    if second.dtype != dtype and (dtype.is_integer() or dtype in (nw.Boolean, nw.Enum)):
-        return make_series(
-            np.concatenate([to_numpy(first), to_numpy(second)]), first.implementation
-        )
-    frames = [column.cast(dtype).to_frame() for column in (first, second)]
-    return nw.concat(frames).get_column(first.name)
+    if second.dtype != dtype:
+        if dtype.is_integer() or dtype == nw.Boolean:
+            dtype = nw.Int64 if second.dtype.is_integer() else nw.Float64
+        elif dtype == nw.Enum:
+            dtype = nw.String
+    frames = [part.cast(dtype).alias("values").to_frame() for part in (first, second)]
+    return nw.concat(frames).get_column("values")
 
 
 def read_pair_features(found: Any, pairs: Any, taken: Collection[str]) -> Columns:
@@ -75,7 +82,7 @@ def read_pair_features(found: Any, pairs: Any, taken: Collection[str]) -> Column
     else:
         table = Table(found, name=name)
         columns = {
-            f"feature_{key}" if table.is_array else key: table.column(key)
+            key if isinstance(key, str) else f"feature_{key}": table.column(key)
             for key in table.names
         }
     for key, column in columns.items():

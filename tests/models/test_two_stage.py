@@ -198,6 +198,20 @@ def test_given_rows_and_features_keep_their_values(kind):
     assert model.ranker_.X_["genre"].dtype == "category"
 
 
+@pytest.mark.parametrize("kind", ["pandas", "polars", "pyarrow"])
+def test_given_rows_of_another_library_and_dtype_keep_large_ids(kind):
+    histories, large = [], 2**60 + 1
+
+    def features(history, pairs):
+        histories.append(history)
+        return pd.DataFrame(np.ones((len(pairs), 1)))
+
+    train = TRAIN[PAIR].astype(np.uint64)
+    model = TwoStage(Popular(), Column("feature_0"), features=features).fit(train)
+    model.recommend([large], given=make_table(kind, user_id=[large], item_id=[1]))
+    assert histories[-1]["user_id"].tolist() == [*train["user_id"], large]
+
+
 def test_exclude_seen_is_the_models_own_only_if_it_is_set():
     twice = pd.concat([TRAIN, TRAIN])
     with pytest.raises(ValueError, match=r"50.0% of the training rows repeat"):
