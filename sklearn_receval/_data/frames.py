@@ -70,27 +70,18 @@ def related(table: Table, other: Any, name: str) -> Table:
     return Table(other, name=name, not_users=table.names, **keys)
 
 
-def other_columns(table: Table, time_col: Any) -> Table:
-    """Copy the columns that may tell a row's time, session or basket."""
+def other_columns(table: Table, time_col: Any, *, only_ids: bool = False) -> Table:
+    """Copy the columns that may tell a row's query, session or basket, or its time."""
     if table.is_array:  # whose columns go by position
         return Table(table.copy(), name="the training rows", time_col=time_col)
-    return Table(_copy_without(table, []), name="the training rows", time_col=time_col)
-
-
-def group_columns(table: Table) -> Table | None:
-    """Copy the columns that may name a row's query, which spares numeric features."""
-    if table.is_array:
-        return None
-    floats = [name for name, dtype in table.data.schema.items() if dtype.is_float()]
-    return Table(_copy_without(table, floats), name="the training rows")
-
-
-def _copy_without(table: Table, names: list[Any]) -> Any:
-    """Copy a dataframe but for these columns, its ids and free text."""
-    ids = table.require("user"), table.require("item")
-    values = zip(table.names, table.data.row(0), strict=True)
-    free_text = [n for n, v in values if isinstance(v, Sized) and len(v) > _LONGEST_ID]
-    return Table(table.data.drop({*ids, *free_text, *names}).to_native()).copy()
+    dropped = {table.require("user"), table.require("item")}
+    for name, first in zip(table.names, table.data.row(0), strict=True):
+        is_free_text = isinstance(first, Sized) and len(first) > _LONGEST_ID
+        is_fraction = isinstance(first, float | np.floating) and first % 1 > 0
+        if is_free_text or (only_ids and is_fraction):
+            dropped.add(name)
+    kept = Table(table.data.drop(dropped).to_native())
+    return Table(kept.copy(), name="the training rows", time_col=time_col)
 
 
 def column_like(table: Table, name: Any) -> Column:
@@ -160,7 +151,7 @@ class Layout:
             and column.implementation.value == self.library
         ):
             return column
-        return make_series(to_numpy(column), self.library)
+        return _series(to_numpy(column), self.library)
 
     def like(self, other: Any) -> "Layout":
         """Return a layout that builds dataframes of the library of `other`, if any."""
@@ -207,8 +198,7 @@ def find_gaps(objects: Array) -> Bools:
     return gaps
 
 
-def make_series(values: Array, backend: Any) -> "nw.Series[Any]":
-    """Return a column of a dataframe library."""
+def _series(values: Array, backend: Any) -> "nw.Series[Any]":
     if values.dtype != object:
         return nw.new_series("", values, backend=backend)
     types = set(map(type, values))
@@ -221,7 +211,7 @@ def make_series(values: Array, backend: Any) -> "nw.Series[Any]":
 
 def _cast(ids: Array, like: "nw.Series[Any]") -> Any:
     """Return the ids in the very dtype of `like`, which narwhals only approximates."""
-    series, model = make_series(ids, like.implementation).to_native(), like.to_native()
+    series, model = _series(ids, like.implementation).to_native(), like.to_native()
     if like.implementation.is_polars():
         return series.cast(model.dtype)
     if like.implementation.is_pyarrow():

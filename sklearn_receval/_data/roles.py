@@ -47,6 +47,7 @@ _BOUND_NOUNS = {
 }
 _ID = "id|uuid|guid|uri|key|hash|code|no|nr|num|number|idx|index"
 _TIME = r"time|date|stamp|\b(ts|dt|unix|epoch|created|when)\b| (at|on)$"
+_DAY = rf"{_TIME}|\b(dat|day)\b"
 #: The dates of a user or an item, which are not those of their interactions.
 _OTHER_TIME = "birth|dob|releas|publi|sign ?up|regist|join|expir"
 _RATING = "ratings?|stars?|relevance|relevant|rel|grade|label|score|overall|clicked"
@@ -167,13 +168,8 @@ def time_columns(
     if usual:
         return usual if usual[0] in dated else [*usual, *others]
     found = [name for name in columns if name in dated or name in others]
-    return found or [name for name in own if _are_text_dates(name, sample(name))]
-
-
-def _are_text_dates(name: Any, values: list[Any]) -> bool:
-    """Tell dates in ISO 8601, or in another spelling under a name that fits."""
-    is_named = bool(re.search(_TIME, _words(name)))
-    return are_dates(values) and (is_named or are_times(values))
+    hinted = [name for name in own if re.search(_DAY, _words(name))]
+    return found or [name for name in hinted if are_dates(sample(name))]
 
 
 def are_grades(values: list[Any]) -> bool:

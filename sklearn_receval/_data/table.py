@@ -217,8 +217,6 @@ class Table:
         return bool(role_columns("query", [self.require("user")]))
 
     def _first_values(self, name: Any) -> list[Any]:
-        if self.data.schema[name].is_nested():
-            return []
         return list(self.data.get_column(name).head(20).drop_nulls().to_numpy())
 
     def require(self, role: Role) -> Any:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-from sklearn_receval._data.frames import Layout, group_columns, native, other_columns
+from sklearn_receval._data.frames import Layout, native, other_columns
 from sklearn_receval._data.histories import Histories, code_sequences, code_sessions
 from sklearn_receval._data.ids import Vocabulary
 from sklearn_receval._data.interactions import Interactions
@@ -63,10 +63,10 @@ class TrainingData:
 
     def training_with_columns(self, *, for_steps: bool) -> Training:
         """Return `training` with the columns that an evaluation may yet name."""
-        if not for_steps:
-            return replace(self.training, other_columns=group_columns(self.table))
-        time_col = None if self.log.times is None else self.table.find("time")
-        return replace(self.training, other_columns=other_columns(self.table, time_col))
+        has_times = for_steps and self.log.times is not None
+        time_col = self.table.find("time") if has_times else None
+        columns = other_columns(self.table, time_col, only_ids=not for_steps)
+        return replace(self.training, other_columns=columns)
 
     def histories(self, session_col: ColumnKey) -> Histories:
         """Return the usable rows of each user or session that has any, in order."""

@@ -1,6 +1,7 @@
 """Refuse test rows that the model has seen, or whose ids don't fit its own."""
 
 from contextlib import suppress
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn_receval._protocol.census import hash_items
 from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
-from sklearn_receval._utils.typing import Array
+from sklearn_receval._utils.typing import Array, Ints
 
 _SAMPLE_SIZE = 256
 
@@ -68,6 +69,8 @@ def _count_shared_rows(known: Interactions, test: Interactions, values: Array) -
         seen.items == items[test.item_codes[sample]][seen.rows]
     ).sum() < _SAMPLE_SIZE / 4:
         return 0
+    if _describes_one_side(known, values[: len(known)]):
+        return 0
     user_codes = np.concatenate([known.user_codes, users[test.user_codes]])
     item_codes = np.concatenate([known.item_codes, items[test.item_codes]])
     hashes = scramble(
@@ -82,6 +85,21 @@ def _count_shared_rows(known: Interactions, test: Interactions, values: Array) -
     return int(
         (trained.take(trained.searchsorted(tested), mode="clip") == tested).sum()
     )
+
+
+def _describes_one_side(log: Interactions, values: Array) -> bool:
+    """Tell whether repeats look alike because each user, or item, has one value.
+
+    That is so of the date on which a user joined, which tells no two rows apart.
+    """
+
+    def is_constant(codes: Ints, n_ids: int) -> bool:
+        of_ids = np.empty(n_ids, values.dtype)
+        of_ids[codes] = values
+        return bool((of_ids[codes] == values).all())
+
+    sides = (log.user_codes, len(log.users)), (log.item_codes, len(log.items))
+    return log.repeat_share > STRAY_SHARE and any(starmap(is_constant, sides))
 
 
 def check_no_unknown_code(training: Interactions, test: Interactions) -> None:
@@ -168,7 +186,7 @@ def check_whole_queries(
         raise ParameterError(
             f"{is_split.sum()} of the {test.query_keys.size} test queries have other "
             f"rows in training, such as {column} {' of user '.join(first)}, so the "
-            "model has seen part of their answers. Keep them whole: split with ",
+            "model has seen part of their answers. Keep queries whole: split with ",
             Parameter("basket_col", ...),
             PythonOnly(
                 f", as in TemporalSplit(basket_col={column!r}) or "

@@ -125,10 +125,10 @@ def prepare(
     check_spelling(test.items, candidates.items, "the candidates")
     is_included = test.query_sizes > 0 if steps is None else steps.is_picked
     is_cold = is_included & _lacks_history(test, history, steps)
-    if candidates.kind == "test" and test.table.users_are_requests:
-        is_cold[:] = False  # a request is meant to be new
     if protocol.cold_users == "drop":
         is_included = is_included & ~is_cold
+    elif candidates.kind == "test" and test.table.users_are_requests:
+        is_cold[:] = False  # a request is meant to be new
 
     needs_ranking = candidates.kind != "none"
     items = _add_test_items(candidates.items, test.items)

@@ -97,4 +97,4 @@ def test_a_request_with_other_rows_in_training_is_refused(receval):
         write("train.csv", f"user,item,request_id\n1,b,NULL\n1,c,{other}\n")
         receval(*command)
     write("train.csv", "user,item,request_id\n1,b,NULL\n1,c,7\n")
-    assert "Keep them whole: split with --basket;" in receval.error(*command)
+    assert "Keep queries whole: split with --basket;" in receval.error(*command)

@@ -382,6 +382,14 @@ def test_segments_of_items_are_refused(name, item_col):
             splits.by({7000: "head"})
 
 
+def test_the_date_on_which_a_user_joined_makes_no_repeat_a_leak():
+    orders = pd.DataFrame({"user": [1, 2] * 3, "item": list("ababab")})
+    orders["signup_date"] = pd.to_datetime(orders["user"], unit="D")
+    model = PersonalPopular().fit(orders[:4])
+    result = evaluate(model, orders[4:], metrics="recall@1", exclude_seen=False)
+    assert result.scores == {"recall@1": 1}
+
+
 def test_row_numbers_do_not_pass_for_user_ids():
     result = evaluate(Popular().fit(TRAIN), TEST, metrics="mrr")
     users = pd.DataFrame({"user_id": result.users[1:], "age": result.users[1:] % 2})

@@ -201,8 +201,12 @@ def by_match(**keywords):
     [
         (lambda X: X.drop(columns="user_id"), None),
         (lambda X: X.rename(columns={"request_id": "page"}), "page"),
+        (
+            lambda X: X.assign(page=X["request_id"] * 1.0).drop(columns="request_id"),
+            "page",
+        ),
     ],
-    ids=["no users", "another name"],
+    ids=["no users", "another name", "floats"],
 )
 def test_requests_stay_whole_however_they_are_found(impressions, change, query_col):
     X, y = impressions[0].drop(columns="timestamp"), impressions[1]

@@ -215,7 +215,11 @@ def test_heavy_tailed_y_has_binary_gains_unless_a_spec_is_given():
         (EASE(), X.assign(search_id=np.where(X.index % 3, 1, np.nan)), TemporalSplit()),
         (EASE(), PAIRS.assign(t_dat=DAYS.astype(str)), TemporalSplit(time_col="t_dat")),
         (EASE(), PAIRS.assign(day=DAYS.dt.date), TemporalSplit(time_col="day")),
-        (EASE(), PAIRS.assign(version="1.2.30"), PerUserHoldout(3, random_state=0)),
+        (
+            EASE(),
+            PAIRS.assign(member_since="2020-01-31"),
+            PerUserHoldout(3, random_state=0),
+        ),
     ],
 )
 def test_default_folds(model, rows, cv):
