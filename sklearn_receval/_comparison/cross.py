@@ -236,7 +236,7 @@ class _Fold:
         test = prepare_test(training, X, y, weights, self.specs, self.protocol)
         log = test.queries.test
         # A bare estimator keeps no record of its training rows.
-        column = request_column(log, self.protocol)
+        column = request_column(log, self.protocol.ranks_test_rows)
         if training is None and column is not None:
             table = Table(self.data.take(self.train).X, **log.table.keys)
             trained = find_queries(table, column, with_items=not log.rows_are_items)

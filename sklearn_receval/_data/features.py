@@ -124,10 +124,10 @@ def _is_number(table: Table, name: Any) -> bool:
 
 def _numbers_or_tags(table: Table, name: Any) -> Any:
     """Return a column as a matrix, which is dense unless it is mostly zeros."""
-    values = to_numpy(table.column(name))
     if not _is_number(table, name):
         matrix = _encode(table, name)
         return matrix if 10 * matrix.nnz < np.prod(matrix.shape) else matrix.toarray()
+    values = to_numpy(table.column(name))
     if isinstance(values[0], str):
         raise ValueError(
             f"{table.describe(name)} must hold numbers or lists of tags, got "

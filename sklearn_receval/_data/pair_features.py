@@ -52,8 +52,9 @@ def append_rows(table: Table, rows: Table) -> Table:
             if name not in layout.names.values()
         }
         for role, name in layout.names.items():
-            both = (ids[codes] for codes, ids in (table.code(name), rows.code(name)))
-            columns[name] = layout.ids(role, np.concatenate(list(both)))
+            known = table.users if role == "user" else table.items
+            both = [ids[codes] for codes, ids in (known, rows.code(name))]
+            columns[name] = layout.ids(role, np.concatenate(both))
         joined = layout.build({name: columns[name] for name in table.names})
     return Table(joined, name=table.name, **table.keys)
 

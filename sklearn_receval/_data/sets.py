@@ -110,6 +110,10 @@ class ItemSets:
         """The row of each entry."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
+    def rows_of(self, entries: Ints) -> Ints:
+        """Return the rows of some entries, without the memory that `rows` takes."""
+        return np.searchsorted(self.bounds, entries, side="right") - 1
+
     @cached_property
     def _keys(self) -> Ints:
         return _pack(self.rows, self.items, self.shape)

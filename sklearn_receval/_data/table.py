@@ -115,13 +115,13 @@ class Table:
         """Code a column that groups rows, as into queries: ids, flags or times."""
         column = self.column(name)
         first = to_numpy(column[:1])
-        if first.dtype.kind == "b":
-            check_complete(column, self.describe(name))
-            return Coded(*factorize(to_numpy(column).astype(np.int64)))
-        if first.dtype.kind != "M" and not any(isinstance(v, date) for v in first):
+        is_flag = first.dtype.kind == "b"
+        is_time = first.dtype.kind == "M" or any(isinstance(v, date) for v in first)
+        if not (is_flag or is_time):
             return self.code(name)
         check_complete(column, self.describe(name))
-        return Coded(*factorize(to_numpy(column).astype("datetime64[ns]")))
+        dtype = "int64" if is_flag else "datetime64[ns]"
+        return Coded(*factorize(to_numpy(column).astype(dtype)))
 
     def starts_run(self, names: Collection[Any]) -> Bools:
         """Mark the rows that differ from the row before in any of some id columns."""

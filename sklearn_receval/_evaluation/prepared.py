@@ -105,7 +105,7 @@ def prepare_test(
         check_no_unknown_code(log, test)
         is_training_score = for_scorer and log.same_rows(test)
         if not is_training_score:
-            column = request_column(test, protocol)
+            column = request_column(test, protocol.ranks_test_rows)
             check_whole_queries(training.queries_by(column), test, column)
             if isinstance(protocol.given, NextItem):
                 test, steps = _make_steps(protocol, test, training)

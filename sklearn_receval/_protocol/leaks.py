@@ -13,7 +13,6 @@ from sklearn_receval._data.queries import QueryKeys
 from sklearn_receval._data.roles import plain_name, role_columns
 from sklearn_receval._data.table import Table
 from sklearn_receval._protocol.census import hash_items
-from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._protocol.queries import Queries
 from sklearn_receval._utils.errors import Parameter, ParameterError, PythonOnly
 from sklearn_receval._utils.typing import Array, Ints
@@ -162,9 +161,9 @@ def find_queries(
     return found
 
 
-def request_column(test: Interactions, protocol: Protocol) -> Any:
+def request_column(test: Interactions, ranks_test_rows: bool) -> Any:
     """Return the column of requests, if any; it may be standing in for the user's."""
-    if test.query_col is None and protocol.ranks_test_rows:
+    if test.query_col is None and ranks_test_rows:
         return test.table.require("user") if test.table.users_are_requests else None
     return test.query_col
 
@@ -181,11 +180,13 @@ def check_whole_queries(
         return
     is_split = hashes[positions[shared]] != QueryContents.of(test).hashes[shared]
     if is_split.any():
-        owners = (coded for coded in reversed(test.query_keys) if coded is not None)
-        first = (repr(ids.item(codes[shared[is_split][0]])) for codes, ids in owners)
+        first, (users, ids) = shared[is_split][0], test.query_keys
+        example = repr(users.ids.item(users.codes[first]))
+        if ids is not None:
+            example = f"{ids.ids.item(ids.codes[first])!r} of user {example}"
         raise ParameterError(
             f"{is_split.sum()} of the {test.query_keys.size} test queries have other "
-            f"rows in training, such as {column} {' of user '.join(first)}, so the "
+            f"rows in training, such as {column} {example}, so the "
             "model has seen part of their answers. Keep queries whole: split with ",
             Parameter("basket_col", ...),
             PythonOnly(

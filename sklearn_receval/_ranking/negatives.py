@@ -33,8 +33,7 @@ def rank_sampled(
 
 def owners_of(targets: ItemSets, block: slice) -> Ints:
     """Return the query of each of a block of targets."""
-    each = np.arange(block.start, block.stop)
-    return np.searchsorted(targets.bounds, each, side="right") - 1
+    return targets.rows_of(np.arange(block.start, block.stop))
 
 
 def _rank_one_draw(

@@ -85,7 +85,7 @@ def _list_dots_by_pair(shown: ItemSets, vectors: Any) -> Floats:
         entries = np.flatnonzero(
             (shown.items >= items.start) & (shown.items < items.stop)
         )
-        owners = np.searchsorted(shown.bounds, entries, side="right") - 1
+        owners = shown.rows_of(entries)
         n_later = shown.bounds[owners + 1] - entries - 1
         starts = (shown.items[entries] - items.start) * shown.n_items
         for part in weighted_blocks(n_later, _CACHED_PAIRS):

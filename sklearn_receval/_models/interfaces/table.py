@@ -22,7 +22,6 @@ from sklearn_receval._protocol.leaks import (
     find_queries,
     request_column,
 )
-from sklearn_receval._protocol.options import Protocol
 from sklearn_receval._utils.estimators import walk
 from sklearn_receval._utils.groups import stable_order, starts_run
 from sklearn_receval._utils.sample_weight import fit_weighted
@@ -52,7 +51,7 @@ def fit(estimator: Any, data: TrainingData, options: Options) -> Model:
         trained, held_out = data.split(options.validation)
         if ranks:
             log = _by_query(held_out.table)
-            column = request_column(log, Protocol(candidates="test"))
+            column = request_column(log, ranks_test_rows=True)
             check_whole_queries(find_queries(trained.table), log, column)
         evaluation_set, _ = _make_rows(held_out, data.log, inputs, options, ranks)
     # Training negatives that avoided the held-out items would give those away.
